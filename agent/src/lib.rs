@@ -1,0 +1,1 @@
+//! The agent: connection, failover, job runner and outbox.

@@ -1,0 +1,39 @@
+//! Where a machine's files and pillar come from: its own roots, or its cluster.
+
+use std::io;
+use std::sync::Arc;
+
+use brine_proto::Map;
+use brine_sls::Files;
+
+/// What a pillar is compiled for.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct PillarQuery {
+    pub grains: Map,
+    pub saltenv: Option<String>,
+    pub pillarenv: Option<String>,
+    /// Pillar given on the command line. Templates and external sources see it, and it wins the merge.
+    pub overrides: Map,
+}
+
+/// Every method may block, and its errors are messages for the user.
+pub trait Upstream: Send + Sync {
+    /// The file roots. They do not change during a job.
+    fn files(&self) -> io::Result<Arc<dyn Files>>;
+
+    /// This machine's pillar, compiled afresh. Problems in the sources are listed under `_errors`, as in Salt.
+    fn pillar(&self, query: &PillarQuery) -> io::Result<Map>;
+
+    /// The pillar as last compiled with default settings, which `pillar.get` and matchers read.
+    fn current_pillar(&self, grains: &Map) -> io::Result<Arc<Map>>;
+
+    /// The masters' settings that shape a state run, such as `state_top` and `nodegroups`. Empty without
+    /// masters.
+    fn master_settings(&self) -> io::Result<Map>;
+
+    /// Announces grains that a job has changed or gathered anew, so that later jobs and targets see them.
+    fn grains_changed(&self, grains: &Map) -> io::Result<()>;
+
+    /// Announces that the pillar should be compiled anew for later jobs and targets.
+    fn refresh_pillar(&self) -> io::Result<()>;
+}

@@ -1,0 +1,1 @@
+//! The master: sessions, dispatch, content and runners.

@@ -1,0 +1,21 @@
+//! What every other part of Brine shares: ids, the value type, settings, messages and TLS identities.
+
+pub mod call;
+pub mod disk;
+pub mod hash;
+pub mod id;
+pub mod settings;
+pub mod suggest;
+pub mod value;
+
+pub use call::{Args, Return};
+pub use hash::Hash;
+pub use id::{AgentId, Jid};
+pub use settings::Settings;
+pub use value::{Map, Value};
+
+/// This program's version.
+pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// The Salt release whose behaviour Brine follows, as templates and `test.version` see it.
+pub const SALT_VERSION: &str = "3008.4";

@@ -1,0 +1,5 @@
+//! Folders, logging and output.
+
+use super::Setting;
+
+pub const SETTINGS: &[Setting] = &[];

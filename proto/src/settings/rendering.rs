@@ -1,0 +1,5 @@
+//! File roots, pillar, top files and renderers.
+
+use super::Setting;
+
+pub const SETTINGS: &[Setting] = &[];

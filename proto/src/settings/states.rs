@@ -1,0 +1,5 @@
+//! State runs, grains and execution modules.
+
+use super::Setting;
+
+pub const SETTINGS: &[Setting] = &[];

@@ -1,0 +1,1 @@
+//! The Raft log, peer transport, membership and snapshots.
