@@ -1,7 +1,21 @@
 //! Execution and state modules, grains, and the engine that runs states. It knows no masters.
 
 pub mod accounts;
+pub mod arguments;
+pub mod context;
+pub mod functions;
+pub mod job;
 pub mod process;
+pub mod state;
+pub mod states;
+pub mod table;
 pub mod upstream;
 
+pub use anyhow::Result;
+pub use arguments::{Arguments, FromValue};
+pub use brine_macros::{Arguments, function};
+pub use context::{Caller, Context};
+pub use job::{Job, Machine, exists, is_quick, is_read_only, reads_content, run};
+pub use state::{Outcome, Plan, State, StateEntry, state};
+pub use table::{Effect, Function};
 pub use upstream::{PillarQuery, Upstream};

@@ -147,6 +147,7 @@ macro_rules! value_from {
 }
 
 value_from! {
+    () => |_nothing| Self::Null;
     bool => |flag| Self::Bool(flag);
     i32 => |number| Self::Int(number.into());
     u32 => |number| Self::Int(number.into());

@@ -1,0 +1,201 @@
+//! Typed arguments: what a function or state takes, and how a call's values are bound to that.
+
+mod coerce;
+
+use std::collections::VecDeque;
+use std::fmt;
+
+use brine_proto::{Args, Map, Value, suggest};
+
+pub use coerce::FromValue;
+
+use crate::Result;
+
+/// A struct that a call's arguments fill. Derive it.
+pub trait Arguments: Sized {
+    const SIGNATURE: Signature;
+
+    fn bind(given: &mut Given) -> Result<Self>;
+}
+
+#[derive(Debug)]
+pub struct Signature {
+    pub about: &'static str,
+    /// Salt takes any argument here, so trees hold stray ones: they are warned of, not refused.
+    pub lenient: bool,
+    /// Arguments that Salt acts on and Brine does not.
+    pub lacks: &'static [&'static str],
+    pub members: &'static [Member],
+}
+
+#[derive(Debug)]
+pub enum Member {
+    One(Parameter),
+    Group(&'static Signature),
+}
+
+#[derive(Debug)]
+pub struct Parameter {
+    /// Its name, then its aliases.
+    pub names: &'static [&'static str],
+    pub about: &'static str,
+    pub need: Need,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Need {
+    Required,
+    /// With its default as written in the declaration.
+    Optional(Option<&'static str>),
+    Rest,
+    Extra,
+}
+
+/// A call whose arguments do not fit the signature.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{problem}")]
+pub struct BadArgument {
+    /// The argument at fault, if it has a name.
+    pub name: Option<String>,
+    pub problem: String,
+}
+
+impl BadArgument {
+    pub fn new(name: &str, problem: impl fmt::Display) -> Self {
+        Self { name: Some(name.to_owned()), problem: format!("`{name}` {problem}") }
+    }
+}
+
+impl Signature {
+    /// Every parameter in positional order, those of groups included.
+    pub fn parameters(&self) -> Vec<&'static Parameter> {
+        let parameters = self.members.iter().flat_map(|member| match member {
+            Member::One(parameter) => vec![parameter],
+            Member::Group(group) => group.parameters(),
+        });
+        parameters.collect()
+    }
+
+    /// Whether a parameter has this name.
+    pub fn declares(&self, name: &str) -> bool {
+        self.any_parameter(&|parameter| {
+            !matches!(parameter.need, Need::Rest | Need::Extra) && parameter.names.contains(&name)
+        })
+    }
+
+    pub fn takes_extra(&self) -> bool {
+        self.any_parameter(&|parameter| parameter.need == Need::Extra)
+    }
+
+    fn any_parameter(&self, wanted: &dyn Fn(&Parameter) -> bool) -> bool {
+        self.members.iter().any(|member| match member {
+            Member::One(parameter) => wanted(parameter),
+            Member::Group(group) => group.any_parameter(wanted),
+        })
+    }
+
+    fn is_lacking(&self, name: &str) -> bool {
+        self.lacks.contains(&name)
+            || self
+                .members
+                .iter()
+                .any(|member| matches!(member, Member::Group(group) if group.is_lacking(name)))
+    }
+
+    /// Refuses names that no parameter has, or returns them as warnings if the signature is lenient.
+    /// `also_known` are names that the caller has dealt with, for hints.
+    pub fn check_names(&self, named: &Map, also_known: &[&'static str]) -> Result<Vec<BadArgument>> {
+        let mut warnings = Vec::new();
+        for name in named.keys().map(coerce::key_text).filter(|name| !self.declares(name)) {
+            if self.is_lacking(&name) {
+                return Err(BadArgument::new(&name, "is an argument of Salt's that Brine lacks").into());
+            }
+            // Salt's clients and modules pass their own bookkeeping along as `__name__`.
+            if self.takes_extra() || name.starts_with("__") {
+                continue;
+            }
+            let known = self.parameters().into_iter().flat_map(|parameter| parameter.names);
+            let hint = did_you_mean(&name, known.chain(also_known).copied());
+            if !self.lenient {
+                return Err(BadArgument::new(&name, format!("is an invalid keyword argument{hint}")).into());
+            }
+            warnings
+                .push(BadArgument::new(&name, format!("is not a known argument, and has no effect{hint}")));
+        }
+        Ok(warnings)
+    }
+
+    /// Refuses more positional values than there are parameters.
+    pub fn check_count(&self, count: usize) -> Result<()> {
+        if count == 0 || self.any_parameter(&|parameter| parameter.need == Need::Rest) {
+            return Ok(());
+        }
+        let most = self.parameters().iter().filter(|parameter| parameter.need != Need::Extra).count();
+        if count > most {
+            let problem = format!("it takes at most {most} positional arguments, but {count} were given");
+            return Err(BadArgument { name: None, problem }.into());
+        }
+        Ok(())
+    }
+}
+
+/// A clause to end a message with, or nothing.
+pub fn did_you_mean<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    suggest::closest(typed, known).map(|meant| format!("; did you mean `{meant}`?")).unwrap_or_default()
+}
+
+/// The values of a call that no parameter has taken yet.
+pub struct Given {
+    positional: VecDeque<Value>,
+    named: Map,
+}
+
+impl From<Args> for Given {
+    fn from(args: Args) -> Self {
+        Self { positional: args.positional.into(), named: args.named }
+    }
+}
+
+impl Given {
+    fn take(&mut self, names: &[&str]) -> Result<Option<Value>> {
+        let named = names
+            .iter()
+            .filter_map(|name| self.named.remove(*name))
+            .reduce(|first, alias| if first.is_null() { alias } else { first });
+        match (self.positional.pop_front(), named) {
+            (Some(_), Some(_)) => Err(BadArgument::new(names[0], "is given by position and by name").into()),
+            (positional, named) => Ok(positional.or(named)),
+        }
+    }
+
+    pub fn required<T: FromValue>(&mut self, names: &[&str]) -> Result<T> {
+        let value = self.take(names)?.ok_or_else(|| BadArgument::new(names[0], "is required"))?;
+        convert(names[0], value)
+    }
+
+    /// A `null` that the type cannot hold counts as not given.
+    pub fn optional<T: FromValue>(&mut self, names: &[&str]) -> Result<Option<T>> {
+        match self.take(names)? {
+            None => Ok(None),
+            Some(Value::Null) => Ok(T::from_value(Value::Null).ok()),
+            Some(value) => convert(names[0], value).map(Some),
+        }
+    }
+
+    /// A default that is written as text goes through the same conversion as a given value.
+    pub fn or_text<T: FromValue>(&mut self, names: &[&str], default: &str) -> Result<T> {
+        self.optional(names)?.map_or_else(|| convert(names[0], default.into()), Ok)
+    }
+
+    pub fn rest<T: FromValue>(&mut self, names: &[&str]) -> Result<Vec<T>> {
+        self.positional.drain(..).map(|value| convert(names[0], value)).collect()
+    }
+
+    pub fn extra(&mut self) -> Map {
+        std::mem::take(&mut self.named)
+    }
+}
+
+fn convert<T: FromValue>(name: &str, value: Value) -> Result<T> {
+    T::from_value(value).map_err(|error| BadArgument::new(name, format!("is not valid: {error:#}")).into())
+}
