@@ -10,6 +10,8 @@ use serde::Deserialize;
 use crate::value::ShapeError;
 use crate::{Map, Value};
 
+pub use general::LOG_LEVELS;
+
 /// Whose settings file a setting belongs in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -72,6 +74,12 @@ pub static TOPICS: &[(&str, &[Setting])] = &[
     ("Files, pillar and rendering", rendering::SETTINGS),
     ("States and modules", states::SETTINGS),
 ];
+
+/// The settings that a program in this role acts on.
+pub fn known_to(role: Role) -> impl Iterator<Item = &'static Setting> {
+    let all = TOPICS.iter().flat_map(|(_, settings)| *settings);
+    all.filter(move |setting| setting.role == role || setting.role == Role::Both)
+}
 
 /// A loaded settings file with every default filled in: Salt's `opts`.
 #[derive(Clone, Default, PartialEq)]
