@@ -3,6 +3,8 @@
 pub mod error;
 pub mod files;
 pub mod functions;
+pub mod jinja;
+pub mod python;
 
 pub use error::{Error, Location};
 pub use files::Files;

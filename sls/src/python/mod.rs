@@ -1,0 +1,14 @@
+//! Python's rules for values: how they print, and its JSON, globs and regular expressions.
+
+mod fnmatch;
+pub mod json;
+pub(crate) mod pretty;
+pub(crate) mod printing;
+pub mod regex;
+pub mod text;
+
+pub use fnmatch::fnmatch;
+pub use json::JsonStyle;
+pub use pretty::pformat;
+pub use printing::{float_repr, repr, str};
+pub use regex::{Flags, Match, Regex};
