@@ -1,6 +1,9 @@
 //! Errors that point into the user's own source.
 
-use std::fmt;
+use std::{fmt, io};
+
+use brine_proto::suggest::closest;
+use brine_proto::value::ShapeError;
 
 /// A place in a file as the user wrote it. Lines and columns count from 1.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -31,6 +34,35 @@ impl Error {
 
     pub fn hint(self, hint: impl Into<String>) -> Self {
         Self { hint: Some(hint.into()), ..self }
+    }
+
+    /// Hints at the candidate that `typed` most likely misspells, if there is one.
+    pub fn suggest<'a>(self, typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Self {
+        match closest(typed, candidates).filter(|meant| *meant != typed) {
+            Some(meant) => self.hint(format!("did you mean `{meant}`?")),
+            None => self,
+        }
+    }
+}
+
+/// Everything that is wrong with a tree, so that one run shows it all.
+pub type Errors = Vec<Error>;
+
+impl From<Error> for Errors {
+    fn from(error: Error) -> Self {
+        vec![error]
+    }
+}
+
+impl From<io::Error> for Error {
+    fn from(error: io::Error) -> Self {
+        Self::new(error.to_string())
+    }
+}
+
+impl From<ShapeError> for Error {
+    fn from(error: ShapeError) -> Self {
+        Self::new(format!("the setting {error}"))
     }
 }
 
