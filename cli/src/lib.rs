@@ -1,1 +1,50 @@
-//! Arguments and outputters.
+//! The commands of `brine` and `brine-agent`: their flags, settings and output.
+
+mod account;
+mod arguments;
+mod awaited;
+mod call;
+mod daemon;
+mod exit;
+mod flags;
+mod links;
+mod logging;
+mod output;
+mod programs;
+mod settings;
+mod version;
+
+use std::process::ExitCode;
+
+use brine_proto::settings::Role;
+
+pub use daemon::Daemon;
+use programs::{Command, command};
+
+/// The commands that both programs hold.
+const AGENT_COMMANDS: &[Command] = &[
+    command("call", "salt-call", "Run a function on this machine", &call::run),
+    command("agent", "salt-minion", "Run the agent", &|invocation| {
+        daemon::run(invocation, Role::Agent, crate::awaited::run)
+    }),
+];
+
+/// The commands that only `brine` holds, but for the master itself.
+const COMMANDS: &[Command] = &[
+    command("api", "salt-api", "", &|invocation| daemon::lacking(invocation, "HTTP API")),
+    command("syndic", "salt-syndic", "", &|invocation| {
+        daemon::lacking(invocation, "sites, which Salt builds with syndics")
+    }),
+];
+
+/// `brine`. The master is handed in, so that this crate and `brine-agent` link none of it.
+pub fn brine(master: Daemon) -> ExitCode {
+    let run_master = |invocation: &_| daemon::run(invocation, Role::Master, master);
+    let master = [command("master", "salt-master", "Run the master", &run_master)];
+    programs::dispatch("brine", &[COMMANDS, &master, AGENT_COMMANDS].concat())
+}
+
+/// `brine-agent`.
+pub fn brine_agent() -> ExitCode {
+    programs::dispatch("brine-agent", AGENT_COMMANDS)
+}

@@ -1,0 +1,93 @@
+//! `salt-master` and `salt-minion`: what happens before and after the daemon proper runs.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::Context;
+use brine_proto::Settings;
+use brine_proto::settings::Role;
+
+use crate::exit::{Exit, Stop};
+use crate::flags::{self, Invocation, Overrides, SettingsFlags, Voice};
+use crate::{account, settings};
+
+/// A daemon, which returns when it is told to stop.
+pub type Daemon = fn(Settings) -> anyhow::Result<()>;
+
+/// Run the daemon, in the foreground unless told otherwise.
+#[derive(clap::Parser)]
+struct Flags {
+    /// Go to the background
+    #[arg(short, long)]
+    daemon: bool,
+    /// Run as this user
+    #[arg(short, long)]
+    user: Option<String>,
+    /// Write the process id to this file
+    #[arg(long = "pid-file", value_name = "FILE")]
+    pidfile: Option<PathBuf>,
+    #[command(flatten)]
+    settings: SettingsFlags,
+}
+
+pub fn run(invocation: &Invocation, role: Role, daemon: Daemon) -> anyhow::Result<Exit> {
+    let flags: Flags =
+        invocation.parse(&[flags::needless("--disable-keepalive", "the daemon has no wrapper process")])?;
+    let settings = flags.settings.load(
+        invocation,
+        role,
+        Voice::Daemon,
+        Overrides::default().with("user", flags.user),
+    )?;
+    let pid_path =
+        std::path::absolute(flags.pidfile.unwrap_or_else(|| settings::path(&settings, "pidfile")))?;
+    if flags.daemon {
+        // The folder stays, since settings may hold paths that are relative to it.
+        nix::unistd::daemon(true, false).context("cannot go to the background")?;
+    }
+    let _pid_file = PidFile::write(&pid_path)
+        .inspect_err(|error| tracing::warn!("cannot write {}: {error}", pid_path.display()));
+    match account::become_user(&settings).and_then(|()| daemon(settings)) {
+        Ok(()) => Ok(Exit::OK),
+        // In the background only the log is left to say why.
+        Err(error) if flags.daemon => {
+            tracing::error!("{error:#}");
+            Ok(Exit::FAILED)
+        }
+        Err(error) => Err(error),
+    }
+}
+
+/// `salt-api` and `salt-syndic`.
+pub fn lacking(invocation: &Invocation, what: &str) -> anyhow::Result<Exit> {
+    Err(Stop::new(
+        Exit::UNAVAILABLE,
+        format!("{}: error: this release of Brine has no {what}", invocation.name),
+    )
+    .into())
+}
+
+/// Locked while the daemon lives, so that a second one, started by mistake, leaves it alone.
+struct PidFile {
+    path: PathBuf,
+    file: File,
+}
+
+impl PidFile {
+    fn write(path: &Path) -> io::Result<Self> {
+        path.parent().map(fs::create_dir_all).transpose()?;
+        let mut file = File::options().create(true).append(true).open(path)?;
+        file.try_lock().map_err(|_| io::Error::other("another daemon is using it"))?;
+        file.set_len(0)?;
+        write!(file, "{}", std::process::id())?;
+        Ok(Self { path: path.to_owned(), file })
+    }
+}
+
+impl Drop for PidFile {
+    /// A daemon that gave up root may be unable to remove the file, but can still empty it.
+    fn drop(&mut self) {
+        _ = fs::remove_file(&self.path).or_else(|_| self.file.set_len(0));
+    }
+}
