@@ -6,6 +6,8 @@ mod nested;
 mod palette;
 mod plain;
 mod table;
+#[cfg(test)]
+mod tests;
 mod text;
 
 use std::fs::File;
@@ -161,9 +163,9 @@ impl Printer {
     fn render(&self, data: &Value, preferred: Outputter, failed: bool) -> String {
         let palette = self.palette;
         let guarded = |text: String| Some(palette.guarded(&text).into_owned());
-        // `highstate` suits only state runs, so in Salt choosing it leaves every function its own outputter.
-        let rendered = match self.chosen.filter(|chosen| *chosen != Outputter::Highstate).unwrap_or(preferred)
-        {
+        // `output: highstate` is a common setting, and must not make every list look like compile errors.
+        let suits = |chosen: &Outputter| *chosen != Outputter::Highstate || highstate::holds_a_run(data);
+        let rendered = match self.chosen.filter(suits).unwrap_or(preferred) {
             Outputter::Highstate => highstate::render(data, &self.states, palette),
             Outputter::Json => guarded(plain::json(data, self.indent)),
             Outputter::Key => key::render(data, palette),

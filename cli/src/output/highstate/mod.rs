@@ -66,6 +66,12 @@ fn lists(results: &Value, result: Option<bool>) -> bool {
     results.iter().any(|listed| python::str(listed).split(',').any(|listed| listed == wanted))
 }
 
+/// Whether any host's result is a state run.
+pub fn holds_a_run(data: &Value) -> bool {
+    let is_run = |run: &Map| run.first().is_some_and(|(key, fields)| State::parse(key, fields).is_some());
+    data.as_map().is_some_and(|hosts| hosts.values().filter_map(Value::as_map).any(is_run))
+}
+
 /// Gives nothing for data that is not made of state runs.
 pub fn render(data: &Value, options: &Options, palette: Palette) -> Option<String> {
     let report = Report { options, palette };
