@@ -1,4 +1,4 @@
-# mypy: ignore-missing-imports
+# mypy: disable-error-code="import-untyped, import-not-found"
 """Fill in outputs.txt from Salt's outputters. Run it with the Python that has Salt."""
 
 import re
