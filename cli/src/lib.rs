@@ -9,6 +9,7 @@ mod exit;
 mod flags;
 mod links;
 mod logging;
+pub mod operator;
 mod output;
 mod programs;
 mod settings;

@@ -3,10 +3,11 @@
 use std::fmt;
 use std::io::{self, Read, Write};
 
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Hash(pub [u8; 32]);
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Hash(#[serde(with = "hex")] pub [u8; 32]);
 
 impl Hash {
     pub fn of(bytes: &[u8]) -> Self {
@@ -35,6 +36,13 @@ impl fmt::Debug for Hash {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         fmt::Display::fmt(self, formatter)
     }
+}
+
+/// A key's fingerprint as Salt writes it: the SHA-256 of the lines between the PEM markers.
+pub fn pem_fingerprint(pem: &str) -> String {
+    let lines = pem.lines().filter(|line| !line.is_empty() && !line.contains("-----"));
+    let body: String = lines.flat_map(|line| [line, "\n"]).collect();
+    Hash::of(body.as_bytes()).0.map(|byte| format!("{byte:02x}")).join(":")
 }
 
 /// Hashes what passes through it.

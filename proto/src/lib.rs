@@ -1,12 +1,19 @@
 //! What every other part of Brine shares: ids, the value type, settings, messages and TLS identities.
 
+#[cfg(feature = "wire")]
+pub mod bodies;
 pub mod call;
 pub mod disk;
 pub mod hash;
 pub mod id;
+pub mod manifest;
+#[cfg(feature = "wire")]
+pub mod net;
 pub mod settings;
 pub mod suggest;
 pub mod value;
+#[cfg(feature = "wire")]
+pub mod wire;
 
 pub use call::{Args, Return};
 pub use hash::Hash;

@@ -14,7 +14,7 @@ pub const NESTING_MAX: usize = 200;
 #[error("the data is damaged, or nested more than {NESTING_MAX} levels deep")]
 pub struct DecodeError;
 
-fn encode(value: &impl Serialize) -> Vec<u8> {
+pub(crate) fn encode(value: &impl Serialize) -> Vec<u8> {
     let mut bytes = Vec::new();
     ciborium::into_writer(value, &mut bytes).expect("a value always fits in memory as CBOR");
     bytes

@@ -6,6 +6,7 @@ mod map;
 
 use std::hash::{Hash, Hasher};
 
+pub(crate) use codec::encode;
 pub use codec::{DecodeError, NESTING_MAX};
 pub use de::ShapeError;
 pub use map::Map;

@@ -1,0 +1,88 @@
+//! The operator's line to the cluster: this machine's master, or another one when that fails.
+
+mod follow;
+mod route;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, anyhow};
+use brine_proto::Settings;
+use brine_proto::net::{describe, is_transient};
+use tokio::sync::Mutex;
+use tonic::{Response, Status};
+
+pub use route::Client;
+use route::{Line, Routes};
+
+/// After this long, a call is not taken to yet another master.
+const FAILOVER_TIME_MAX: Duration = Duration::from_secs(8);
+/// Each of five masters gets one try.
+const TRIES_MAX: usize = 5;
+
+#[derive(Clone)]
+pub struct Operator {
+    routes: Arc<Routes>,
+    line: Arc<Mutex<Option<Line>>>,
+}
+
+impl Operator {
+    /// Connects on first use. `settings` are the master's.
+    pub fn new(settings: &Settings) -> Result<Self> {
+        Ok(Self { routes: Arc::new(Routes::new(settings)?), line: Arc::default() })
+    }
+
+    /// Makes a call, again through other masters if need be. A request that changes anything must carry
+    /// the same `request_id` each time.
+    pub async fn call<T, F>(&self, request: impl Fn(Client) -> F) -> Result<T>
+    where
+        F: Future<Output = Result<Response<T>, Status>>,
+    {
+        self.try_call(request).await.map_err(|status| anyhow!(describe(&status)))
+    }
+
+    /// Makes a call that concerns this machine's master and no other.
+    pub async fn call_local<T, F>(&self, request: impl FnOnce(Client) -> F) -> Result<T>
+    where
+        F: Future<Output = Result<Response<T>, Status>>,
+    {
+        let line = self.routes.local().await.map_err(|why| anyhow!(why))?;
+        request(line.client).await.map(Response::into_inner).map_err(|status| anyhow!(describe(&status)))
+    }
+
+    async fn try_call<T, F>(&self, request: impl Fn(Client) -> F) -> Result<T, Status>
+    where
+        F: Future<Output = Result<Response<T>, Status>>,
+    {
+        let (started, mut tried, mut refusal) = (Instant::now(), Vec::new(), None);
+        loop {
+            let line = match self.line_avoiding(&tried).await {
+                Ok(line) => line,
+                Err(why) => return Err(refusal.unwrap_or_else(|| Status::unavailable(why))),
+            };
+            let status = match request(line.client).await {
+                Ok(reply) => return Ok(reply.into_inner()),
+                Err(status) if is_transient(&status) => status,
+                Err(status) => return Err(status),
+            };
+            tried.push(line.route.clone());
+            // A master's own account of the trouble says more than a broken connection does.
+            let answered = std::error::Error::source(&status).is_none();
+            if answered || refusal.is_none() {
+                let lost = || Status::unavailable(format!("lost {}: {}", line.route, describe(&status)));
+                refusal = Some(if answered { status.clone() } else { lost() });
+            }
+            if tried.len() == TRIES_MAX || started.elapsed() > FAILOVER_TIME_MAX {
+                return Err(refusal.unwrap_or(status));
+            }
+        }
+    }
+
+    async fn line_avoiding(&self, tried: &[route::Route]) -> Result<Line, String> {
+        let mut current = self.line.lock().await;
+        match current.take() {
+            Some(line) if !tried.contains(&line.route) => Ok(current.insert(line).clone()),
+            _ => Ok(current.insert(self.routes.any_but(tried).await?).clone()),
+        }
+    }
+}

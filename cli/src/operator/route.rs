@@ -1,0 +1,120 @@
+//! The ways to a master: the local socket, or TLS with a certificate from the cluster's root.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use brine_proto::Settings;
+use brine_proto::net::{self, Address, Credential, Keepalive, PrivateKey, Rank};
+use brine_proto::wire::operations_client::OperationsClient;
+use brine_proto::wire::{TO_OPERATOR_BYTES_MAX, USER_HEADER};
+use nix::unistd::{Uid, User};
+use serde::Deserialize;
+use tokio::net::UnixStream;
+use tonic::metadata::MetadataValue;
+use tonic::service::Interceptor;
+use tonic::service::interceptor::InterceptedService;
+use tonic::transport::Channel;
+use tonic::{Request, Status};
+
+pub type Client = OperationsClient<InterceptedService<Channel, UserName>>;
+
+#[derive(Clone, PartialEq)]
+pub enum Route {
+    Local,
+    Remote(Address),
+}
+
+#[derive(Clone)]
+pub struct Line {
+    pub route: Route,
+    pub client: Client,
+}
+
+#[derive(Deserialize)]
+pub struct Routes {
+    sock_dir: PathBuf,
+    pki_dir: PathBuf,
+    data_dir: PathBuf,
+}
+
+impl Routes {
+    pub fn new(settings: &Settings) -> anyhow::Result<Self> {
+        Ok(settings.view()?)
+    }
+
+    pub async fn local(&self) -> Result<Line, String> {
+        let path = self.sock_dir.join(net::OPERATOR_SOCKET);
+        let connect = async { net::channel_over(UnixStream::connect(&path).await?, Keepalive::PROMPT).await };
+        let channel = connect.await.map_err(|error| {
+            let hint = match error.kind() {
+                std::io::ErrorKind::PermissionDenied => "run this as the user that runs the master",
+                _ => "start the master, or point `-c` at the settings of one that runs",
+            };
+            format!("the master does not answer at {}: {error}\nhint: {hint}", path.display())
+        })?;
+        Ok(line(Route::Local, channel))
+    }
+
+    /// The local master if it has not been tried, or else the first other one to answer.
+    pub async fn any_but(&self, tried: &[Route]) -> Result<Line, String> {
+        let trouble = match tried.contains(&Route::Local) {
+            true => "no master answers".to_owned(),
+            false => match self.local().await {
+                Ok(line) => return Ok(line),
+                Err(trouble) => trouble,
+            },
+        };
+        // Whoever can read the root's key commands the cluster anyway.
+        let Ok(Some(root)) = PrivateKey::load(&self.pki_dir.join(net::ROOT_KEY_FILE)) else {
+            return Err(trouble);
+        };
+        let credential = Credential::issue(&root, Rank::Operator);
+        let listed = std::fs::read_to_string(self.data_dir.join(net::MASTERS_FILE)).unwrap_or_default();
+        let others = Address::parse_lines(&listed)
+            .into_iter()
+            .filter(|address| !tried.contains(&Route::Remote(address.clone())));
+        let attempts = others.map(async |address| {
+            let (stream, peer) = net::dial(&address, &credential, net::GRPC).await?;
+            if peer.root_as(Rank::Master) != Some(&root.public()) {
+                return Err(std::io::Error::other("it belongs to another cluster"));
+            }
+            Ok(line(Route::Remote(address), net::channel_over(stream, Keepalive::PROMPT).await?))
+        });
+        let line = net::first_to_succeed(attempts).await.map_err(|_| trouble)?;
+        tracing::warn!("this machine's master cannot take the command; using {}", line.route);
+        Ok(line)
+    }
+}
+
+fn line(route: Route, channel: Channel) -> Line {
+    let client = OperationsClient::with_interceptor(channel, UserName::current());
+    Line { route, client: client.max_decoding_message_size(TO_OPERATOR_BYTES_MAX) }
+}
+
+impl fmt::Display for Route {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Local => formatter.write_str("this machine's master"),
+            Self::Remote(address) => write!(formatter, "the master at {address}"),
+        }
+    }
+}
+
+/// Names the user in each request, for the job cache.
+#[derive(Clone)]
+pub struct UserName(String);
+
+impl UserName {
+    fn current() -> Self {
+        let uid = Uid::effective();
+        let own = || User::from_uid(uid).ok().flatten().map_or_else(|| uid.to_string(), |user| user.name);
+        Self(std::env::var("SUDO_USER").map_or_else(|_| own(), |user| format!("sudo_{user}")))
+    }
+}
+
+impl Interceptor for UserName {
+    fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
+        request.metadata_mut().insert_bin(USER_HEADER, MetadataValue::from_bytes(self.0.as_bytes()));
+        Ok(request)
+    }
+}

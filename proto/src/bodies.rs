@@ -1,0 +1,154 @@
+//! A folder of file bodies named by their hashes, and how they travel.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use bytes::{Buf, Bytes};
+use tokio::runtime::Handle;
+use tokio::sync::mpsc;
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::{Status, Streaming};
+
+use crate::hash::HashingWriter;
+use crate::manifest::Manifest;
+use crate::wire::BodyChunk;
+use crate::{Hash, disk};
+
+/// The most bodies that one request may name.
+pub const BODIES_PER_REQUEST: usize = 4096;
+const CHUNK_BYTES: usize = 256 << 10;
+/// How long a transfer may make no progress.
+const STALL_TIMEOUT: Duration = Duration::from_secs(60);
+
+#[derive(Clone)]
+pub struct Bodies {
+    folder: PathBuf,
+}
+
+impl Bodies {
+    pub fn open(folder: PathBuf) -> io::Result<Self> {
+        disk::create_private_dir(&folder)?;
+        Ok(Self { folder })
+    }
+
+    pub fn path(&self, hash: Hash) -> PathBuf {
+        self.folder.join(hash.to_string())
+    }
+
+    pub fn has(&self, hash: Hash) -> bool {
+        self.path(hash).exists()
+    }
+
+    /// Marks a body as in use, and says whether it is there.
+    pub fn touch(&self, hash: Hash) -> bool {
+        File::open(self.path(hash)).and_then(|file| file.set_modified(SystemTime::now())).is_ok()
+    }
+
+    pub fn manifest(&self, hash: Hash) -> io::Result<Manifest> {
+        Manifest::decode(&fs::read(self.path(hash))?)
+    }
+
+    /// Stores a body, if it has the hash that it should. [`Bodies::sync`] makes its name durable.
+    pub fn insert(&self, expected: Hash, body: impl Read) -> io::Result<()> {
+        let mut writer = HashingWriter::new(tempfile::NamedTempFile::new_in(&self.folder)?);
+        io::copy(&mut io::BufReader::with_capacity(CHUNK_BYTES, body), &mut writer)?;
+        let (hash, mut file) = writer.finish();
+        if hash != expected {
+            return Err(io::Error::new(io::ErrorKind::InvalidData, "its content does not match its hash"));
+        }
+        file.flush()?;
+        file.as_file().sync_data()?;
+        file.persist(self.path(hash))?;
+        Ok(())
+    }
+
+    pub fn sync(&self) -> io::Result<()> {
+        disk::sync_dir(&self.folder)
+    }
+
+    /// The files here, abandoned temporary ones included, each with the time since it was last used.
+    pub fn ages(&self) -> io::Result<Vec<(PathBuf, Duration)>> {
+        let age =
+            |path: &Path| path.metadata().ok()?.modified().ok().map(|at| at.elapsed().unwrap_or_default());
+        let paths =
+            fs::read_dir(&self.folder)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+        Ok(paths.into_iter().filter_map(|path| age(&path).map(|age| (path, age))).collect())
+    }
+
+    /// Streams bodies, holding no thread while the receiver is slow.
+    pub fn send(&self, hashes: Vec<Hash>) -> ReceiverStream<Result<BodyChunk, Status>> {
+        let (sender, chunks) = mpsc::channel(2);
+        let bodies = self.clone();
+        tokio::spawn(async move {
+            for hash in hashes {
+                if let Err(error) = send_file(bodies.path(hash), &sender).await {
+                    _ = sender
+                        .send(Err(Status::unavailable(format!("cannot read body {hash}: {error}"))))
+                        .await;
+                    break;
+                }
+            }
+        });
+        ReceiverStream::new(chunks)
+    }
+
+    /// Stores the bodies that [`Bodies::send`] streams. A failure of this disk is final, others are transient.
+    pub async fn receive(&self, hashes: Vec<Hash>, mut chunks: Streaming<BodyChunk>) -> Result<(), Status> {
+        let (bodies, runtime) = (self.clone(), Handle::current());
+        let store = move || {
+            hashes.into_iter().try_for_each(|hash| {
+                bodies.insert(
+                    hash,
+                    BodyReader { chunks: &mut chunks, runtime: &runtime, data: Bytes::new(), ended: false },
+                )
+            })
+        };
+        let stored = tokio::task::spawn_blocking(store).await.map_err(io::Error::other).flatten();
+        stored.map_err(|error| match error.kind() {
+            io::ErrorKind::ConnectionAborted | io::ErrorKind::InvalidData => {
+                Status::unavailable(error.to_string())
+            }
+            _ => Status::resource_exhausted(format!("cannot write to {}: {error}", self.folder.display())),
+        })
+    }
+}
+
+async fn send_file(path: PathBuf, sender: &mpsc::Sender<Result<BodyChunk, Status>>) -> io::Result<()> {
+    let mut file = tokio::fs::File::open(path).await?;
+    let mut left = file.metadata().await?.len();
+    loop {
+        let mut data = vec![0; left.min(CHUNK_BYTES as u64) as usize];
+        tokio::io::AsyncReadExt::read_exact(&mut file, &mut data).await?;
+        left -= data.len() as u64;
+        sender.send(Ok(BodyChunk { data: data.into(), last: left == 0 })).await.map_err(io::Error::other)?;
+        if left == 0 {
+            return Ok(());
+        }
+    }
+}
+
+/// The next body of a stream, for a blocking reader.
+struct BodyReader<'a> {
+    chunks: &'a mut Streaming<BodyChunk>,
+    runtime: &'a Handle,
+    data: Bytes,
+    ended: bool,
+}
+
+impl Read for BodyReader<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while self.data.is_empty() && !self.ended {
+            let broken = |why: String| io::Error::new(io::ErrorKind::ConnectionAborted, why);
+            let chunk = (self
+                .runtime
+                .block_on(async { tokio::time::timeout(STALL_TIMEOUT, self.chunks.message()).await }))
+            .map_err(|_| broken("the transfer stalled".into()))?
+            .map_err(|status| broken(crate::net::describe(&status)))?
+            .ok_or_else(|| broken("the transfer ended early".into()))?;
+            (self.data, self.ended) = (chunk.data, chunk.last);
+        }
+        (&mut self.data).reader().read(buffer)
+    }
+}

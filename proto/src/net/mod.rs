@@ -1,0 +1,20 @@
+//! Keys, certificates and TLS connections.
+
+mod accept;
+mod address;
+mod dial;
+mod keys;
+mod tls;
+
+pub use accept::{Caller, Connection, accept, bind};
+pub use address::Address;
+pub use dial::{Keepalive, channel_over, describe, dial, first_to_succeed, is_transient, master_channel};
+pub use keys::{KeyError, PrivateKey, PublicKey};
+pub use tls::{Credential, GRPC, JOIN, Peer, Rank};
+
+/// The cluster root's private key, in a master's `pki_dir`.
+pub const ROOT_KEY_FILE: &str = "cluster.key";
+/// The addresses of the cluster's masters, one a line, in a master's or an agent's `data_dir`.
+pub const MASTERS_FILE: &str = "masters";
+/// The operators' socket, in a master's `sock_dir`.
+pub const OPERATOR_SOCKET: &str = "brine.sock";
