@@ -36,6 +36,11 @@ impl Error {
         Self { hint: Some(hint.into()), ..self }
     }
 
+    /// Puts what was being done in front of the message.
+    pub fn during(self, what: impl fmt::Display) -> Self {
+        Self { message: format!("{what}: {}", self.message), ..self }
+    }
+
     /// Hints at the candidate that `typed` most likely misspells, if there is one.
     pub fn suggest<'a>(self, typed: &str, candidates: impl IntoIterator<Item = &'a str>) -> Self {
         match closest(typed, candidates).filter(|meant| *meant != typed) {

@@ -84,7 +84,7 @@ impl LocalRoots {
         self.walk_from(env, "")
     }
 
-    fn folders_of(&self, env: &str) -> Vec<PathBuf> {
+    pub(crate) fn folders_of(&self, env: &str) -> Vec<PathBuf> {
         let named = |name: &str| self.folders.iter().find(|(env, _)| env == name).map(|(_, folders)| folders);
         let fill_in = |folder: &PathBuf| folder.to_string_lossy().replace(ANY_ENV, env).into();
         match (named(env), named(ANY_ENV)) {

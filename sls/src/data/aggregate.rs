@@ -14,8 +14,9 @@ pub(crate) struct Marks {
 }
 
 impl Marks {
-    pub fn joining() -> Self {
-        Self { joins: true, ..Self::default() }
+    /// With the value itself marked.
+    pub fn joined(self) -> Self {
+        Self { joins: true, ..self }
     }
 
     pub fn take(&mut self, key: &Value) -> Self {

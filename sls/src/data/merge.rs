@@ -45,8 +45,11 @@ pub fn merge(data: &mut Map, later: Map, strategy: Strategy, merge_lists: bool) 
         Strategy::None => update(data, later, false),
         Strategy::Overwrite => data.extend(later),
         Strategy::Aggregate => {
-            let earlier = (std::mem::take(data).into(), Marks::joining());
-            *data = aggregate(earlier, (later.into(), Marks::joining())).0.into_map().unwrap_or_default();
+            let earlier = (std::mem::take(data).into(), Marks::default().joined());
+            *data = aggregate(earlier, (later.into(), Marks::default().joined()))
+                .0
+                .into_map()
+                .unwrap_or_default();
         }
         Strategy::List => {
             for (key, second) in later {

@@ -25,8 +25,7 @@ pub(super) fn parse(expression: &Value, nodegroups: &Map) -> Result<Test, Error>
         None => Ok(test),
         Some(word) => Err(unexpected(&word)),
     });
-    let described = |error: Error| format!("in the target `{}`: {}", python::str(expression), error.message);
-    test.map_err(|error| Error { message: described(error.clone()), ..error })
+    test.map_err(|error| error.during(format_args!("in the target `{}`", python::str(expression))))
 }
 
 fn words(expression: &Value) -> Vec<String> {

@@ -98,10 +98,7 @@ impl Test {
             "pillar_pcre" => Self::Pillar(lookup(Comparison::Regex)),
             "pillar_exact" => Self::Pillar(lookup(Comparison::Exact)),
             "ipcidr" => Self::Subnet(subnet(text)?),
-            _ => {
-                return Err(Error::new(format!("`{kind}` is not a kind of target that Brine has"))
-                    .suggest(kind, KINDS));
-            }
+            _ => return Err(unknown_kind(kind)),
         })
     }
 
@@ -132,6 +129,16 @@ impl Lookup {
     fn matches(&self, data: &Map) -> bool {
         subdict_match(data, &self.expression, &self.delimiter, self.comparison)
     }
+}
+
+pub(crate) fn check_kind(kind: &str) -> Result<(), Error> {
+    if KINDS.contains(&kind) { Ok(()) } else { Err(unknown_kind(kind)) }
+}
+
+fn unknown_kind(kind: &str) -> Error {
+    Error::new(format!("`{kind}` is not a kind of target"))
+        .hint(format!("the kinds are {}", KINDS.join(", ")))
+        .suggest(kind, KINDS)
 }
 
 fn subnet(text: &str) -> Result<IpNet, Error> {

@@ -1,0 +1,96 @@
+//! Renderer pipelines such as `jinja|yaml|gpg`, which turn a file's text into data.
+
+mod gpg;
+mod pipeline;
+
+use std::sync::Arc;
+
+use brine_proto::{Map, Value, map};
+pub use gpg::decrypt;
+use pipeline::Renderer;
+
+use crate::data::Marks;
+use crate::jinja::{self, Scope, Template};
+use crate::source::{Place, Source};
+use crate::yaml::{self, Dialect};
+use crate::{Error, python};
+
+/// Rendered data, and where it was written.
+pub(crate) struct Document {
+    pub value: Value,
+    pub marks: Marks,
+    pub place: Place,
+}
+
+/// Renders by the `#!` line, or else by `default_pipeline`, or else by the `renderer` setting.
+pub fn render(
+    template: &Template,
+    scope: &Scope,
+    default_pipeline: Option<&str>,
+    variables: &Map,
+) -> Result<Value, Error> {
+    Ok(document(template, scope, default_pipeline, variables)?.value)
+}
+
+/// Renders the SLS called `name`, which lies at `path`.
+pub(crate) fn sls(scope: &Scope, env: &str, path: &str, name: &str, extra: &Map) -> Result<Document, Error> {
+    let unreadable = |cause: &dyn std::fmt::Display| Error::new(format!("cannot read {path}: {cause}"));
+    let bytes = scope.files.read(env, path).map_err(|error| unreadable(&error))?;
+    let text = String::from_utf8(bytes.ok_or_else(|| unreadable(&"it is gone"))?)
+        .map_err(|error| unreadable(&error).hint("save it as UTF-8"))?;
+    let mut variables = map! { "saltenv" => env, "sls" => name };
+    variables.extend(extra.clone());
+    document(&Template { env, path: Some(path), text: &text }, scope, None, &variables)
+}
+
+pub(crate) fn document(
+    template: &Template,
+    scope: &Scope,
+    default_pipeline: Option<&str>,
+    variables: &Map,
+) -> Result<Document, Error> {
+    let file = template.path.unwrap_or("<string>");
+    let mut source = Source::new(file, template.text);
+    let mut data: Option<(Value, Marks)> = None;
+    let renderers = pipeline::choose(source.text(), default_pipeline, &scope.settings);
+    for renderer in renderers.map_err(|error| error.at(source.start()))? {
+        match (renderer, &mut data) {
+            (Renderer::Gpg, Some((value, _))) => {
+                decrypt(value, &scope.settings).map_err(|error| error.during(file))?
+            }
+            (_, Some(_)) => {
+                let misplaced = Error::new("only gpg can follow a renderer that makes data");
+                return Err(misplaced.at(source.start()).hint("the usual order is `#!jinja|yaml|gpg`"));
+            }
+            (Renderer::Gpg, None) => {
+                let clear =
+                    gpg::decrypt_text(source.text(), &scope.settings).map_err(|error| error.during(file))?;
+                source = Source::new(file, &String::from_utf8_lossy(&clear));
+            }
+            (Renderer::Jinja, None) => {
+                let template = Template { text: source.text(), ..*template };
+                source = Source::rendered(file, jinja::render(&template, scope, variables)?);
+            }
+            (Renderer::Yaml, None) => data = Some(read_yaml(&source, Dialect::Yaml)?),
+            (Renderer::Yamlex, None) => data = Some(read_yaml(&source, Dialect::Yamlex)?),
+            (Renderer::Json, None) => data = Some((read_json(&source, file)?, Marks::default())),
+        }
+    }
+    let (value, marks) = data.unwrap_or_else(|| (source.text().into(), Marks::default()));
+    Ok(Document { value, marks, place: Place::Root(Arc::new(source)) })
+}
+
+pub(crate) fn read_yaml(source: &Source, dialect: Dialect) -> Result<(Value, Marks), Error> {
+    let (value, marks) = yaml::parse(source.text(), dialect).map_err(|problem| source.explain(problem))?;
+    Ok((if value.is_truthy() { value } else { Map::new().into() }, marks))
+}
+
+fn read_json(source: &Source, file: &str) -> Result<Value, Error> {
+    let text = source.text();
+    // The `#!` line goes, but its newline stays, so that line numbers hold.
+    let text = if text.starts_with("#!") { text.trim_start_matches(|letter| letter != '\n') } else { text };
+    if text.trim().is_empty() {
+        return Ok(Map::new().into());
+    }
+    python::json::load(text, file).map_err(|error| Error { at: error.at.map(|at| source.trace(at)), ..error })
+}
