@@ -187,8 +187,8 @@ impl Flags {
 
 fn run_locally(settings: Settings, job: &Job, skip_grains: bool) -> anyhow::Result<Return> {
     let settings = Arc::new(settings);
-    let grains = if skip_grains { Map::new() } else { crate::awaited::gather(&settings)? };
-    let upstream = crate::awaited::local_upstream(settings.clone())?;
+    let grains = if skip_grains { Map::new() } else { brine_modules::grains::gather(&settings)? };
+    let upstream = Arc::new(brine_modules::LocalUpstream::new(settings.clone())?);
     Ok(brine_modules::run(&Machine { settings, grains: Arc::new(grains), upstream }, job))
 }
 

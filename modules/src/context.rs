@@ -2,12 +2,14 @@
 
 use std::any::{Any, TypeId};
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::path::PathBuf;
 use std::sync::atomic::{AtomicI32, Ordering};
+use std::sync::{Arc, Weak};
 
 use anyhow::Context as _;
 use brine_proto::{Args, Map, Settings, Value};
-use brine_sls::Files;
+use brine_sls::jinja::Scope;
+use brine_sls::{Files, Functions};
 use parking_lot::Mutex;
 
 use crate::functions::FUNCTIONS;
@@ -20,6 +22,7 @@ pub struct Context {
     shared: Arc<Shared>,
     state: Option<Arc<Running>>,
     caller: Caller,
+    retcode: Arc<AtomicI32>,
 }
 
 /// Who called the running function. Some of Salt's defaults depend on it.
@@ -39,8 +42,8 @@ struct Shared {
     grains: Mutex<Arc<Map>>,
     pillar: Mutex<Option<Arc<Map>>>,
     files: Mutex<Option<Arc<dyn Files>>>,
+    template_cache: brine_sls::jinja::Cache,
     memos: Mutex<HashMap<TypeId, Arc<dyn Any + Send + Sync>>>,
-    retcode: AtomicI32,
 }
 
 impl Context {
@@ -53,14 +56,47 @@ impl Context {
             grains: Mutex::new(machine.grains.clone()),
             pillar: Mutex::default(),
             files: Mutex::default(),
+            template_cache: Default::default(),
             memos: Mutex::default(),
-            retcode: AtomicI32::new(0),
         };
-        Self { shared: Arc::new(shared), state: None, caller: Caller::Job }
+        Self::of(Arc::new(shared), Caller::Job)
+    }
+
+    fn of(shared: Arc<Shared>, caller: Caller) -> Self {
+        Self { shared, state: None, caller, retcode: Arc::default() }
+    }
+
+    /// A context for one state run of this job, with its own settings, pillar and memos.
+    pub fn for_run(&self, settings: Settings) -> Self {
+        let machine = Machine {
+            settings: Arc::new(settings),
+            grains: self.grains(),
+            upstream: self.upstream().clone(),
+        };
+        Self::new(&machine, self.job())
     }
 
     pub fn settings(&self) -> &Arc<Settings> {
         &self.shared.settings
+    }
+
+    /// Whether a setting is there and true.
+    pub fn is_set(&self, setting: &str) -> bool {
+        self.settings().get(setting).is_some_and(Value::is_truthy)
+    }
+
+    pub fn text_setting(&self, setting: &str) -> Option<&str> {
+        self.settings().get(setting)?.as_str()
+    }
+
+    /// This machine's id.
+    pub fn id(&self) -> &str {
+        self.text_setting("id").unwrap_or_default()
+    }
+
+    /// A path under `cachedir`.
+    pub fn cache_path(&self, name: &str) -> Result<PathBuf> {
+        Ok(PathBuf::from(self.text_setting("cachedir").context("`cachedir` is not set")?).join(name))
     }
 
     pub fn upstream(&self) -> &Arc<dyn Upstream> {
@@ -77,7 +113,7 @@ impl Context {
     }
 
     pub fn in_state(&self, state: Running) -> Self {
-        Self { shared: self.shared.clone(), state: Some(Arc::new(state)), caller: Caller::Module }
+        Self { state: Some(Arc::new(state)), ..Self::of(self.shared.clone(), Caller::Module) }
     }
 
     pub fn caller(&self) -> Caller {
@@ -88,12 +124,22 @@ impl Context {
         self.shared.grains.lock().clone()
     }
 
+    /// Replaces the grains for the rest of this job.
+    pub fn set_grains(&self, grains: Map) {
+        *self.shared.grains.lock() = Arc::new(grains);
+    }
+
     pub fn pillar(&self) -> Result<Arc<Map>> {
         let mut pillar = self.shared.pillar.lock();
         match &*pillar {
             Some(pillar) => Ok(pillar.clone()),
             None => Ok(pillar.insert(self.upstream().current_pillar(&self.grains())?).clone()),
         }
+    }
+
+    /// Replaces the pillar for the rest of this job.
+    pub fn set_pillar(&self, pillar: Arc<Map>) {
+        *self.shared.pillar.lock() = Some(pillar);
     }
 
     /// The file roots.
@@ -105,10 +151,22 @@ impl Context {
         }
     }
 
+    /// What templates see at this moment.
+    pub fn scope(&self) -> Result<Scope> {
+        Ok(Scope {
+            files: self.files()?,
+            functions: Arc::new(TemplateFunctions { shared: Arc::downgrade(&self.shared), _owner: None }),
+            settings: self.settings().clone(),
+            grains: self.grains(),
+            pillar: self.pillar()?,
+            cache: self.shared.template_cache.clone(),
+        })
+    }
+
     /// The environment that a `salt://` address means when it names none.
     pub fn saltenv(&self) -> &str {
         let of_state = self.state().and_then(|state| state.env.as_deref());
-        of_state.or_else(|| self.settings().get("saltenv")?.as_str()).unwrap_or("base")
+        of_state.or_else(|| self.text_setting("saltenv")).unwrap_or("base")
     }
 
     /// The one `T` of this job, for what states pass to each other or should read only once.
@@ -119,17 +177,49 @@ impl Context {
     }
 
     pub fn retcode(&self) -> i32 {
-        self.shared.retcode.load(Ordering::Relaxed)
+        self.retcode.load(Ordering::Relaxed)
     }
 
-    /// Marks the job as failed even though the function returns a value.
+    /// Marks the job as failed even though the function returns a value. States and templates have retcodes
+    /// of their own, which do not reach the job.
     pub fn set_retcode(&self, retcode: i32) {
-        self.shared.retcode.store(retcode, Ordering::Relaxed);
+        self.retcode.store(retcode, Ordering::Relaxed);
     }
 
     /// Calls an execution function by its full name.
     pub fn call(&self, name: &str, args: Args) -> Result<Value> {
-        let function = FUNCTIONS.get(name).with_context(|| crate::job::unavailable(name))?;
-        function.invoke(&Self { caller: Caller::Module, ..self.clone() }, args)
+        Self { caller: Caller::Module, ..self.clone() }.dispatch(name, args)
+    }
+
+    fn dispatch(&self, name: &str, args: Args) -> Result<Value> {
+        FUNCTIONS.get(name).with_context(|| crate::job::unavailable(name))?.invoke(self, args)
+    }
+}
+
+/// What `salt` is in a template that is rendered outside any job.
+pub fn template_functions(machine: &Machine, pillar: Arc<Map>) -> Arc<dyn Functions> {
+    let context = Context::new(machine, None);
+    context.set_pillar(pillar);
+    Arc::new(TemplateFunctions { shared: Arc::downgrade(&context.shared), _owner: Some(context) })
+}
+
+struct TemplateFunctions {
+    /// Weak, because a context's template cache may hold on to its functions.
+    shared: Weak<Shared>,
+    _owner: Option<Context>,
+}
+
+impl Functions for TemplateFunctions {
+    fn exists(&self, name: &str) -> bool {
+        FUNCTIONS.get(name).is_some()
+    }
+
+    fn names(&self) -> Vec<String> {
+        FUNCTIONS.all().into_iter().map(|(name, _)| name).collect()
+    }
+
+    fn call(&self, name: &str, args: Args) -> Result<Value, String> {
+        let shared = self.shared.upgrade().ok_or("the job has ended")?;
+        Context::of(shared, Caller::Template).dispatch(name, args).map_err(|error| format!("{error:#}"))
     }
 }

@@ -3,11 +3,12 @@
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Arc;
 
+use anyhow::bail;
 use brine_proto::{Args, Jid, Map, Return, Settings, Value};
 
 use crate::arguments::BadArgument;
 use crate::functions::FUNCTIONS;
-use crate::{Context, Effect, Function, Upstream};
+use crate::{Context, Effect, Function, Result, Upstream, registry};
 
 /// The machine that a job runs on.
 #[derive(Clone)]
@@ -29,19 +30,32 @@ pub struct Job {
 
 /// Runs a job to its end. Whatever goes wrong is in the return.
 pub fn run(machine: &Machine, job: &Job) -> Return {
-    let Some(function) = FUNCTIONS.get(&job.function) else {
-        return Return::failed(unavailable(&job.function));
-    };
-    let context = Context::new(machine, Some(job));
     let name = &job.function;
-    match panic::catch_unwind(AssertUnwindSafe(|| function.invoke(&context, job.args.clone()))) {
-        Ok(Ok(value)) => finished(function, value, context.retcode()),
-        Ok(Err(error)) if error.is::<BadArgument>() => {
-            Return::failed(format!("Passed invalid arguments to {name}: {error:#}"))
+    let Some(function) = FUNCTIONS.get(name) else { return no_result(unavailable(name)) };
+    let context = Context::new(machine, Some(job));
+    // A full disk must not stop the job that is sent to empty it.
+    let _listed = (!is_quick(name)).then(|| {
+        registry::register(&context, job)
+            .inspect_err(|error| tracing::warn!("cannot list job {} as running: {error:#}", job.jid))
+    });
+    match without_panic(|| function.invoke(&context, job.args.clone())) {
+        Ok(value) => finished(function, value, context.retcode()),
+        Err(error) if error.is::<BadArgument>() => {
+            no_result(format!("Passed invalid arguments to {name}: {error:#}"))
         }
-        Ok(Err(error)) => Return::failed(format!("ERROR: {error:#}")),
-        Err(_) => Return::failed(format!("ERROR: {name} met a bug in Brine; the log says where")),
+        Err(error) => no_result(format!("ERROR: {error:#}")),
     }
+}
+
+/// Turns a panic into an error, so that a bug costs one job or one state.
+pub(crate) fn without_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    panic::catch_unwind(AssertUnwindSafe(work))
+        .unwrap_or_else(|_| bail!("this met a bug in Brine; standard error says where"))
+}
+
+/// The return of a call that gave no result, as Salt marks it.
+fn no_result(message: String) -> Return {
+    Return { outputter: Some("nested".to_owned()), ..Return::failed(message) }
 }
 
 fn finished(function: &Function, value: Value, retcode: i32) -> Return {
@@ -53,10 +67,7 @@ fn finished(function: &Function, value: Value, retcode: i32) -> Return {
 
 /// Salt's words for an unknown function, with a hint.
 pub(crate) fn unavailable(function: &str) -> String {
-    match FUNCTIONS.hint(function) {
-        hint if hint.is_empty() => format!("'{function}' is not available."),
-        hint => format!("'{function}' is not available{hint}"),
-    }
+    format!("'{function}' is not available.{}", FUNCTIONS.hint(function))
 }
 
 pub fn exists(function: &str) -> bool {

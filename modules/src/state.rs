@@ -20,6 +20,11 @@ pub trait State: Arguments {
 
     fn apply(&self, change: Self::Change, context: &Context) -> Result<Outcome>;
 
+    /// What `test=True` reports in place of `apply`, for the rare state that must run something to know.
+    fn preview(&self, _change: Self::Change, planned: Outcome, _context: &Context) -> Result<Outcome> {
+        Ok(planned)
+    }
+
     /// What to do when a watched state has changed and this one has not: Salt's `mod_watch`. With `None`,
     /// `watch` is only a `require`.
     fn react(&self, _context: &Context) -> Result<Option<Plan<Self::Change>>> {
@@ -106,7 +111,8 @@ impl<S: State> Bound for S {
 
 fn carry_out<S: State>(state: &S, plan: Plan<S::Change>, context: &Context, mode: Mode) -> Result<Outcome> {
     match (plan, mode) {
-        (Plan::Settled(outcome), _) | (Plan::Pending { preview: outcome, .. }, Mode::Test) => Ok(outcome),
+        (Plan::Settled(outcome), _) => Ok(outcome),
+        (Plan::Pending { change, preview }, Mode::Test) => state.preview(change, preview, context),
         (Plan::Pending { change, .. }, Mode::Apply) => state.apply(change, context),
     }
 }
@@ -136,6 +142,7 @@ impl Entry for StateEntry {
 /// The state that is being run, for the few that need more than their arguments.
 #[derive(Clone, Debug, Default)]
 pub struct Running {
+    pub module: String,
     pub id: String,
     pub sls: Option<String>,
     pub env: Option<String>,

@@ -1,8 +1,8 @@
 //! The tables of execution functions and states, from which dispatch, help and the reference all come.
 
-use brine_proto::{Args, Value};
+use brine_proto::{Args, Value, suggest};
 
-use crate::arguments::{Given, Signature, did_you_mean};
+use crate::arguments::{Given, Signature};
 use crate::{Context, Result};
 
 /// An execution function. `#[function]` declares one.
@@ -31,8 +31,12 @@ pub enum Effect {
 impl Function {
     pub fn invoke(&self, context: &Context, args: Args) -> Result<Value> {
         self.signature.check_count(args.positional.len())?;
-        for warning in self.signature.check_names(&args.named, &[])? {
-            tracing::warn!("{}: {warning}", self.name);
+        for stray in self.signature.strays(&args.named, &[])? {
+            // To carry on after `tset=True` would be to do what the user meant to prevent.
+            if stray.meant.is_some() && !self.signature.takes_extra() {
+                return Err(stray.refusal().into());
+            }
+            tracing::warn!("{}: {}", self.name, stray.warning());
         }
         (self.call)(context, &mut args.into())
     }
@@ -85,8 +89,10 @@ impl<E: Entry> Table<E> {
         all
     }
 
-    /// A "did you mean" clause for a name that is not in the table, or nothing.
+    /// A "did you mean" sentence for a name that is not in the table, or nothing.
     pub fn hint(&self, typed: &str) -> String {
-        did_you_mean(typed, self.all().iter().map(|(name, _)| name.as_str()))
+        let all = self.all();
+        let meant = suggest::closest(typed, all.iter().map(|(name, _)| name.as_str()));
+        meant.map(|meant| format!(" Did you mean `{meant}`?")).unwrap_or_default()
     }
 }

@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
-use brine_proto::Map;
+use brine_proto::{Map, Settings};
 use brine_sls::Files;
 
 /// What a pillar is compiled for.
@@ -14,6 +14,16 @@ pub struct PillarQuery {
     pub pillarenv: Option<String>,
     /// Pillar given on the command line. Templates and external sources see it, and it wins the merge.
     pub overrides: Map,
+}
+
+impl PillarQuery {
+    /// The query for the environments that an agent's settings name.
+    pub fn new(settings: &Settings, grains: &Map) -> Self {
+        let text = |name| settings.get(name)?.as_str().map(str::to_owned);
+        let follows_saltenv = settings.get("pillarenv_from_saltenv").is_some_and(|flag| flag.is_truthy());
+        let pillarenv = text("pillarenv").or_else(|| text("saltenv").filter(|_| follows_saltenv));
+        Self { grains: grains.clone(), saltenv: text("saltenv"), pillarenv, overrides: Map::new() }
+    }
 }
 
 /// Every method may block, and its errors are messages for the user.

@@ -16,7 +16,7 @@ pub fn resolve(settings: &mut Settings, role: Role) -> anyhow::Result<bool> {
     let suffix = if given.is_none() && role == Role::Master { "_master" } else { "" };
     let known = given.or_else(|| remembered(settings));
     let is_new = known.is_none();
-    let mut id = known.unwrap_or_else(|| from_host_name(&crate::awaited::fqdn(), settings));
+    let mut id = known.unwrap_or_else(|| from_host_name(&brine_modules::grains::fqdn(), settings));
     let domain = text(settings, "append_domain");
     if !id.ends_with(domain) && !id.ends_with('.') && id.parse::<Ipv4Addr>().is_err() {
         id = format!("{id}.{domain}");

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context as _, bail};
 use brine_proto::{Map, Value};
+use brine_sls::python;
 
 use crate::Result;
 
@@ -12,13 +13,6 @@ use crate::Result;
 /// They never quote the value, which may be a secret.
 pub trait FromValue: Sized {
     fn from_value(value: Value) -> Result<Self>;
-}
-
-pub(super) fn key_text(key: &Value) -> std::borrow::Cow<'_, str> {
-    match key {
-        Value::Str(text) => text.into(),
-        other => String::from_value(other.clone()).unwrap_or_else(|_| other.kind().to_owned()).into(),
-    }
 }
 
 impl FromValue for Value {
@@ -33,9 +27,7 @@ impl FromValue for String {
         Ok(match value {
             Value::Str(text) => text,
             Value::Bytes(bytes) => String::from_utf8(bytes)?,
-            Value::Int(number) => number.to_string(),
-            Value::Float(number) => format!("{number:?}"),
-            Value::Bool(flag) => if flag { "True" } else { "False" }.to_owned(),
+            scalar @ (Value::Int(_) | Value::Float(_) | Value::Bool(_)) => python::str(&scalar),
             other => bail!("expected a string, got {}", other.kind()),
         })
     }

@@ -6,6 +6,7 @@ use std::collections::VecDeque;
 use std::fmt;
 
 use brine_proto::{Args, Map, Value, suggest};
+use brine_sls::python;
 
 pub use coerce::FromValue;
 
@@ -102,27 +103,28 @@ impl Signature {
                 .any(|member| matches!(member, Member::Group(group) if group.is_lacking(name)))
     }
 
-    /// Refuses names that no parameter has, or returns them as warnings if the signature is lenient.
-    /// `also_known` are names that the caller has dealt with, for hints.
-    pub fn check_names(&self, named: &Map, also_known: &[&'static str]) -> Result<Vec<BadArgument>> {
-        let mut warnings = Vec::new();
-        for name in named.keys().map(coerce::key_text).filter(|name| !self.declares(name)) {
+    /// Refuses names that no parameter has, or returns them if the signature is lenient. `also_known` are
+    /// names that the caller has dealt with, for hints.
+    pub fn strays(&self, named: &Map, also_known: &[&'static str]) -> Result<Vec<Stray>> {
+        let mut strays = Vec::new();
+        for name in named.keys().map(python::str).filter(|name| !self.declares(name)) {
             if self.is_lacking(&name) {
                 return Err(BadArgument::new(&name, "is an argument of Salt's that Brine lacks").into());
             }
             // Salt's clients and modules pass their own bookkeeping along as `__name__`.
-            if self.takes_extra() || name.starts_with("__") {
+            if name.starts_with("__") || (self.takes_extra() && !self.lenient) {
                 continue;
             }
             let known = self.parameters().into_iter().flat_map(|parameter| parameter.names);
-            let hint = did_you_mean(&name, known.chain(also_known).copied());
+            let stray = Stray { meant: suggest::closest(&name, known.chain(also_known).copied()), name };
             if !self.lenient {
-                return Err(BadArgument::new(&name, format!("is an invalid keyword argument{hint}")).into());
+                return Err(stray.refusal().into());
             }
-            warnings
-                .push(BadArgument::new(&name, format!("is not a known argument, and has no effect{hint}")));
+            if stray.meant.is_some() || !self.takes_extra() {
+                strays.push(stray);
+            }
         }
-        Ok(warnings)
+        Ok(strays)
     }
 
     /// Refuses more positional values than there are parameters.
@@ -139,9 +141,26 @@ impl Signature {
     }
 }
 
-/// A clause to end a message with, or nothing.
-pub fn did_you_mean<'a>(typed: &str, known: impl IntoIterator<Item = &'a str>) -> String {
-    suggest::closest(typed, known).map(|meant| format!("; did you mean `{meant}`?")).unwrap_or_default()
+/// A named argument that no parameter has.
+pub struct Stray {
+    pub name: String,
+    /// The name that it seems to misspell.
+    pub meant: Option<&'static str>,
+}
+
+impl Stray {
+    pub fn refusal(&self) -> BadArgument {
+        self.described("is an invalid keyword argument")
+    }
+
+    pub fn warning(&self) -> BadArgument {
+        self.described("is not a known argument")
+    }
+
+    fn described(&self, problem: &str) -> BadArgument {
+        let hint = self.meant.map(|meant| format!("; did you mean `{meant}`?")).unwrap_or_default();
+        BadArgument::new(&self.name, format!("{problem}{hint}"))
+    }
 }
 
 /// The values of a call that no parameter has taken yet.

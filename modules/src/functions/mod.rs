@@ -1,5 +1,10 @@
 //! The execution modules.
 
+mod config;
+pub(crate) mod grains;
+mod jobs;
+pub(crate) mod matching;
+pub(crate) mod pillar;
 mod test;
 
 use crate::Function;
@@ -7,5 +12,10 @@ use crate::table::Table;
 
 #[rustfmt::skip]
 pub static FUNCTIONS: Table<Function> = Table(&[
+    ("config", config::FUNCTIONS),
+    ("grains", grains::FUNCTIONS),
+    ("match", matching::FUNCTIONS),
+    ("pillar", pillar::FUNCTIONS),
+    ("saltutil", jobs::FUNCTIONS),
     ("test", test::FUNCTIONS),
 ]);

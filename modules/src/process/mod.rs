@@ -15,6 +15,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
+use crate::environment;
 pub use capture::OUTPUT_MAX;
 use identity::Identity;
 use nix::sys::stat::{Mode, umask};
@@ -207,6 +208,7 @@ impl Command {
     }
 
     fn set_environment(&self, command: &mut std::process::Command, identity: Option<&Identity>) {
+        environment::apply_to(command);
         if self.clean_env {
             command.env_clear();
         }
@@ -216,7 +218,7 @@ impl Command {
         command.envs(self.env.iter().cloned());
         if let Some(folders) = &self.prepend_path {
             let given = command.get_envs().find(|(name, _)| *name == "PATH").and_then(|(_, path)| path);
-            let rest = given.map(OsStr::to_owned).or_else(|| std::env::var_os("PATH"));
+            let rest = given.map(OsStr::to_owned).or_else(|| environment::get("PATH"));
             let parts = [folders.into(), rest.unwrap_or_else(|| SYSTEM_PATH.into())];
             command.env("PATH", parts.join(OsStr::new(":")));
         }
@@ -232,7 +234,7 @@ pub fn which(name: &str) -> Option<PathBuf> {
     if name.contains('/') {
         return is_executable(Path::new(name)).then(|| name.into());
     }
-    let path = std::env::var_os("PATH").unwrap_or_default();
+    let path = environment::get("PATH").unwrap_or_default();
     let folders = std::env::split_paths(&path).chain(std::env::split_paths(SYSTEM_PATH));
     folders.map(|folder| folder.join(name)).find(|candidate| is_executable(candidate))
 }

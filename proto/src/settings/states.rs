@@ -1,5 +1,21 @@
 //! State runs, grains and execution modules.
 
-use super::Setting;
+use super::Kind::{Any, Bool, Choice, Count, Map};
+use super::Role::{Agent, Both};
+use super::{Setting, setting};
 
-pub const SETTINGS: &[Setting] = &[];
+#[rustfmt::skip]
+pub const SETTINGS: &[Setting] = &[
+    setting("grains", Agent, Map, "{}", "Grains of your own. They win over the `grains` file and the gathered ones."),
+    setting("grains_deep_merge", Agent, Bool, "false", "Whether your own grains merge into gathered dictionaries, rather than replacing them."),
+    setting("test", Agent, Bool, "false", "Make every state run a dry run, unless it says `test=False`."),
+    setting("failhard", Both, Bool, "false", "End a state run at the first state that fails."),
+    setting("state_queue", Agent, Any, "false", "Make a state run wait for earlier ones instead of being refused. A number limits how many it will wait for."),
+    setting("state_max_parallel", Agent, Count, "0", "The most `parallel` states that run at once. 0 means 256."),
+    setting("state_data", Agent, Choice(&["full", "terse"]), "full", "With `terse`, states that succeeded without changes are left out of returns."),
+    setting("global_state_conditions", Agent, Map, "{}", "For `*`, a state module or a state function: compound targets, one of which this machine must match for such states to run."),
+    setting("lock_saltenv", Agent, Bool, "false", "Refuse a `saltenv` other than the one in the settings."),
+    setting("pillar_raise_on_missing", Both, Bool, "false", "Make `pillar.get` fail for a missing key that has no default."),
+    setting("pillar_mask_output", Agent, Bool, "true", "Whether `pillar.items` hides values unless told `unmask=True`."),
+    setting("mine_functions", Agent, Map, "{}", "The functions whose results `mine.update` keeps, on a masterless machine."),
+];

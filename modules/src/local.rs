@@ -1,0 +1,154 @@
+//! Files and pillar from roots that are at hand: a masterless machine's own, or a master's.
+
+use std::io;
+use std::sync::Arc;
+
+use brine_proto::{Map, Settings};
+use brine_sls::roots::{LocalRoots, Tree};
+use brine_sls::{Files, pillar};
+use parking_lot::Mutex;
+
+use crate::{Machine, PillarQuery, Upstream, template_functions};
+
+/// The settings of a master that shape its agents' state runs. None is a secret.
+const SHARED_SETTINGS: &[&str] = &[
+    "default_top",
+    "env_order",
+    "failhard",
+    "jinja_env",
+    "jinja_lstrip_blocks",
+    "jinja_sls_env",
+    "jinja_trim_blocks",
+    "nodegroups",
+    "renderer",
+    "state_auto_order",
+    "state_top",
+    "state_top_saltenv",
+    "top_file_merging_strategy",
+];
+
+/// What [`Upstream::master_settings`] returns for a master with these settings.
+pub fn shared_settings(settings: &Settings) -> Map {
+    SHARED_SETTINGS.iter().filter_map(|&name| Some((name, settings.get(name)?.clone()))).collect()
+}
+
+/// Compiles one agent's pillar, with any problems under `_errors`.
+///
+/// `id` is the one on the agent's key, and is what the top file's targets are matched against.
+pub fn compile_pillar(
+    settings: &Arc<Settings>,
+    id: &str,
+    query: &PillarQuery,
+    pillar_roots: Arc<dyn Files>,
+    file_roots: Arc<dyn Files>,
+) -> Map {
+    let mut settings = Settings::clone(settings);
+    settings.0.insert("id", id);
+    let machine = Machine {
+        settings: Arc::new(settings),
+        grains: Arc::new(query.grains.clone()),
+        upstream: Arc::new(WithinPillar(file_roots)),
+    };
+    let request = pillar::Request {
+        id,
+        settings: &machine.settings,
+        roots: pillar_roots,
+        grains: &machine.grains,
+        saltenv: query.saltenv.as_deref(),
+        pillarenv: query.pillarenv.as_deref(),
+        overrides: &query.overrides,
+        functions: &|pillar| template_functions(&machine, pillar),
+    };
+    pillar::compile(&request).into_map()
+}
+
+/// The upstream of a masterless machine.
+pub struct LocalUpstream {
+    settings: Arc<Settings>,
+    file_roots: Arc<dyn Files>,
+    pillar_roots: Arc<dyn Files>,
+    current_pillar: Mutex<Option<Arc<Map>>>,
+}
+
+impl LocalUpstream {
+    pub fn new(settings: Arc<Settings>) -> Result<Self, brine_sls::Error> {
+        Ok(Self {
+            file_roots: Arc::new(LocalRoots::new(&settings, Tree::Files)?),
+            pillar_roots: Arc::new(LocalRoots::new(&settings, Tree::Pillar)?),
+            settings,
+            current_pillar: Mutex::default(),
+        })
+    }
+
+    fn setting(&self, name: &str) -> Option<&str> {
+        self.settings.get(name)?.as_str()
+    }
+}
+
+impl Upstream for LocalUpstream {
+    fn files(&self) -> io::Result<Arc<dyn Files>> {
+        Ok(self.file_roots.clone())
+    }
+
+    fn pillar(&self, query: &PillarQuery) -> io::Result<Map> {
+        let id = self.setting("id").unwrap_or_default();
+        Ok(compile_pillar(&self.settings, id, query, self.pillar_roots.clone(), self.file_roots.clone()))
+    }
+
+    fn current_pillar(&self, grains: &Map) -> io::Result<Arc<Map>> {
+        let mut current = self.current_pillar.lock();
+        if let Some(pillar) = &*current {
+            return Ok(pillar.clone());
+        }
+        let pillar = self.pillar(&PillarQuery::new(&self.settings, grains))?;
+        Ok(current.insert(Arc::new(pillar)).clone())
+    }
+
+    fn master_settings(&self) -> io::Result<Map> {
+        Ok(Map::new())
+    }
+
+    fn grains_changed(&self, _: &Map) -> io::Result<()> {
+        self.refresh_pillar()
+    }
+
+    fn refresh_pillar(&self) -> io::Result<()> {
+        *self.current_pillar.lock() = None;
+        Ok(())
+    }
+}
+
+/// The upstream of the functions that pillar templates call.
+struct WithinPillar(Arc<dyn Files>);
+
+impl WithinPillar {
+    fn refuse<T>(action: &str) -> io::Result<T> {
+        Err(io::Error::other(format!("a pillar template cannot {action}")))
+    }
+}
+
+impl Upstream for WithinPillar {
+    fn files(&self) -> io::Result<Arc<dyn Files>> {
+        Ok(self.0.clone())
+    }
+
+    fn pillar(&self, _: &PillarQuery) -> io::Result<Map> {
+        Self::refuse("compile pillar; use `pillar.get`")
+    }
+
+    fn current_pillar(&self, _: &Map) -> io::Result<Arc<Map>> {
+        Ok(Arc::default())
+    }
+
+    fn master_settings(&self) -> io::Result<Map> {
+        Ok(Map::new())
+    }
+
+    fn grains_changed(&self, _: &Map) -> io::Result<()> {
+        Self::refuse("change grains")
+    }
+
+    fn refresh_pillar(&self) -> io::Result<()> {
+        Self::refuse("refresh pillar")
+    }
+}
