@@ -93,6 +93,11 @@ impl Place {
         Self::Child(Arc::new((self.clone(), key.into())))
     }
 
+    /// The place of the scalar here, rather than of its key.
+    pub fn scalar(&self) -> Self {
+        self.child(Value::Null)
+    }
+
     pub fn location(&self) -> Option<Location> {
         let (mut place, mut path) = (self, Vec::new());
         while let Self::Child(child) = place {

@@ -17,6 +17,7 @@ const FIRST_ORDER: usize = 10_000;
 
 impl High {
     pub fn render(scope: &Scope, matches: &Matches) -> Result<Self, Errors> {
+        matches.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         let (high, errors) = Self::gather(scope, matches);
         if errors.is_empty() { Ok(high) } else { Err(errors) }
     }

@@ -181,13 +181,16 @@ impl Declaration {
     }
 
     fn not_a_dictionary(&self, id: &str, body: &Value) -> Error {
-        let error = self.place.error(format!("ID {id} in {} is not a dictionary", self.origin));
-        let function = body.as_str().and_then(|text| text.split_once(" -")).map(|(function, _)| function);
-        match function {
-            Some(function) => error.hint(format!("a colon is missing after `{function}`")),
-            None => error
-                .hint("write a function such as `pkg.installed` under the ID")
-                .suggest(id, ["include", "exclude"]),
+        let message = format!("ID {id} in {} is not a dictionary", self.origin);
+        match body.as_str().and_then(|text| text.split_once(" -")) {
+            Some((function, _)) => {
+                self.place.scalar().error(message).hint(format!("a colon is missing after `{function}`"))
+            }
+            None => {
+                let error =
+                    self.place.error(message).hint("write a function such as `pkg.installed` under the ID");
+                error.suggest(id, ["include", "exclude"])
+            }
         }
     }
 

@@ -70,6 +70,7 @@ impl High {
     /// `has_watch` says whether a state module can react to the changes that it watches.
     pub fn plan(self, settings: &Settings, has_watch: &dyn Fn(&str) -> bool) -> Result<Plan, Errors> {
         let (plan, errors) = self.draft(settings, has_watch);
+        plan.warnings.iter().for_each(|warning| tracing::info!("{warning}"));
         if errors.is_empty() { Ok(plan) } else { Err(errors) }
     }
 

@@ -58,6 +58,7 @@ impl Compiled {
             let place = error.at.iter().map(|at| format!(" at {}:{}:{}", at.file, at.line, at.column));
             format!("{what}{}. Please see master log for details.", place.collect::<String>())
         };
+        self.warnings.iter().for_each(|warning| tracing::warn!("pillar: {warning}"));
         if !self.errors.is_empty() {
             self.data.insert("_errors", self.errors.iter().map(for_agent).collect::<Value>());
         }

@@ -12,11 +12,16 @@ use crate::Error;
 const BEGIN: &str = "-----BEGIN PGP MESSAGE-----";
 const END: &str = "-----END PGP MESSAGE-----";
 
+/// Set by programs that must run without gpg and its keys. Messages then stay as they are.
+pub const KEEP_ENCRYPTED: &str = "__keep_encrypted";
+
 #[derive(Deserialize)]
 struct Options {
     gpg_keydir: Option<PathBuf>,
     config_dir: Option<PathBuf>,
     gpg_decrypt_must_succeed: bool,
+    #[serde(default, rename = "__keep_encrypted")]
+    keep_encrypted: bool,
 }
 
 /// Replaces every message in `value`, at any depth, with what it says.
@@ -51,6 +56,9 @@ pub(super) fn decrypt_text(text: &str, settings: &Settings) -> Result<Vec<u8>, E
 }
 
 fn decrypt_message(message: &str, options: &Options) -> Result<Vec<u8>, Error> {
+    if options.keep_encrypted {
+        return Ok(message.into());
+    }
     let beside_settings = || options.config_dir.as_deref().unwrap_or(Path::new("/etc/salt")).join("gpgkeys");
     let keyring = options.gpg_keydir.clone().unwrap_or_else(beside_settings);
     let output = run_gpg(&keyring, &message.replace("\\n", "\n")).map_err(|error| {

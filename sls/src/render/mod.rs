@@ -6,7 +6,7 @@ mod pipeline;
 use std::sync::Arc;
 
 use brine_proto::{Map, Value, map};
-pub use gpg::decrypt;
+pub use gpg::{KEEP_ENCRYPTED, decrypt};
 use pipeline::Renderer;
 
 use crate::data::Marks;

@@ -84,13 +84,14 @@ impl<'a> Reader<'a> {
 }
 
 fn into_map(value: Value, place: &Place) -> Result<Map, Error> {
-    let message = match value {
+    let error = match value {
         Value::Map(map) => return Ok(map),
         // Without its colon, a key runs on into the lines below it as one long text.
         Value::Str(text) => {
-            format!("a colon is missing after `{}`", text.split(" -").next().unwrap_or_default())
+            let key = text.split(" -").next().unwrap_or_default();
+            place.scalar().error(format!("a colon is missing after `{key}`"))
         }
-        other => format!("this holds {}, where a dictionary belongs", other.kind()),
+        other => place.error(format!("this holds {}, where a dictionary belongs", other.kind())),
     };
-    Err(place.error(message).hint(SHAPE))
+    Err(error.hint(SHAPE))
 }

@@ -142,6 +142,5 @@ fn select(rules: IndexMap<String, Vec<Rule>>, subject: &Subject, nodegroups: &Ma
     for (env, rules) in &rules {
         rules.iter().for_each(|rule| rule.apply(env, subject, nodegroups, &mut matches));
     }
-    matches.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     matches
 }

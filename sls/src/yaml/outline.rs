@@ -10,7 +10,9 @@ use super::node::{self, Content, Node};
 /// Built only when a position is wanted, so that documents without errors pay nothing for it.
 #[derive(Default)]
 pub(crate) struct Outline {
+    /// Of its key, if it has one.
     offset: usize,
+    value_offset: usize,
     /// By key, or by index in a list.
     children: HashMap<Value, Outline>,
 }
@@ -32,12 +34,15 @@ impl Outline {
                 .map(|entry| (entry.key, Self::new(entry.key_offset, entry.value)))
                 .collect(),
         };
-        Self { offset, children }
+        Self { offset, value_offset: node.offset, children }
     }
 
-    /// The byte offset of the last part of `path` that exists.
+    /// The byte offset of the key at `path`. Of a path that leads on into a scalar, that of the scalar.
     pub(crate) fn offset(&self, path: &[Value]) -> usize {
-        let child = path.split_first().and_then(|(first, rest)| Some((self.children.get(first)?, rest)));
-        child.map_or(self.offset, |(child, rest)| child.offset(rest))
+        match path.split_first() {
+            Some(_) if self.children.is_empty() => self.value_offset,
+            Some((first, rest)) if let Some(child) = self.children.get(first) => child.offset(rest),
+            _ => self.offset,
+        }
     }
 }

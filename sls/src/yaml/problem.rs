@@ -60,6 +60,13 @@ impl Problem {
             "found unknown escape character" => {
                 as_reported.hint("use single quotes, in which a backslash is an ordinary character")
             }
+            "did not find expected key"
+                if let Some(line) = bare_line_before(text, offset)
+                    && text[line..].starts_with(['\'', '"'])
+                    && !text[..line].trim_end().ends_with('-') =>
+            {
+                missing_colon(text, line)
+            }
             "did not find expected key" | "did not find expected '-' indicator" => as_reported.hint(
                 "line this up with the entries before it; a quoted value must end at its closing quote",
             ),
