@@ -35,7 +35,10 @@ fn other_user(settings: &Settings) -> anyhow::Result<Option<User>> {
 pub fn prepare_folders(settings: &Settings) -> anyhow::Result<()> {
     let Some(user) = other_user(settings)? else { return Ok(()) };
     let (uid, gid) = (Some(user.uid.as_raw()), Some(user.gid.as_raw()));
-    for name in ["pki_dir", "cachedir", "sock_dir"] {
+    for name in ["pki_dir", "cachedir", "sock_dir", "data_dir"]
+        .into_iter()
+        .filter(|name| settings::is_on(settings, name))
+    {
         let folder = settings::path(settings, name);
         let shown = folder.display();
         match folder.metadata() {

@@ -13,6 +13,8 @@ impl Exit {
     pub const FAILED: Self = Self(1);
     /// No agent matched, or none answered.
     pub const NO_RETURN: Self = Self(2);
+    /// `salt-cp` cannot find a file.
+    pub const NO_SOURCE: Self = Self(42);
     pub const USAGE: Self = Self(64);
     pub const NO_USER: Self = Self(67);
     pub const UNAVAILABLE: Self = Self(69);

@@ -7,6 +7,7 @@ mod call;
 mod daemon;
 mod exit;
 mod flags;
+mod fleet;
 mod links;
 mod logging;
 pub mod operator;
@@ -32,6 +33,13 @@ const AGENT_COMMANDS: &[Command] = &[
 
 /// The commands that only `brine` holds, but for the master itself.
 const COMMANDS: &[Command] = &[
+    command("exec", "salt", "Run a function on agents", &fleet::exec::run),
+    command("key", "salt-key", "List, accept, reject and delete agents' keys", &fleet::key::run),
+    command("run", "salt-run", "Call a runner, such as jobs.lookup_jid", &fleet::runner::run),
+    command("cp", "salt-cp", "Copy files to agents", &fleet::copy::run),
+    command("agents", "", "List the agents, and why any cannot get in", &fleet::agents::run),
+    command("cluster", "", "Show the masters and their health", &fleet::cluster::run),
+    command("content", "", "Show, publish, pull and roll back file and pillar roots", &fleet::content::run),
     command("api", "salt-api", "", &|invocation| daemon::lacking(invocation, "HTTP API")),
     command("syndic", "salt-syndic", "", &|invocation| {
         daemon::lacking(invocation, "sites, which Salt builds with syndics")

@@ -1,5 +1,6 @@
 //! Salt's outputters, and the choice between them.
 
+mod columns;
 mod highstate;
 mod key;
 mod nested;
@@ -19,6 +20,7 @@ use brine_proto::{Map, Settings, Value, suggest};
 use brine_sls::python;
 use serde::Deserialize;
 
+pub use columns::Columns;
 use palette::Guard;
 pub use palette::{Colour, Palette, without_controls};
 use plain::Indent;

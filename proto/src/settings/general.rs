@@ -21,7 +21,7 @@ pub const SETTINGS: &[Setting] = &[
     setting("root_dir", Both, Text, "/", "A folder that is put in front of the paths marked as rooted."),
     setting("pki_dir", Master, RootedPath, "/etc/salt/pki/master", "Where keys are kept."),
     setting("pki_dir", Agent, RootedPath, "/etc/salt/pki/minion", "Where keys are kept."),
-    setting("cachedir", Master, RootedPath, "/var/cache/salt/master", "Where the replicated state is kept. Despite its name it is no cache."),
+    setting("cachedir", Master, RootedPath, "/var/cache/salt/master", "Where files that can be made again are kept."),
     setting("cachedir", Agent, RootedPath, "/var/cache/salt/minion", "Where the job journal, unsent returns and fetched files are kept."),
     setting("sock_dir", Master, RootedPath, "/var/run/salt/master", "Where the socket for local operators is."),
     setting("sock_dir", Agent, RootedPath, "/var/run/salt/minion", "Where local sockets are."),

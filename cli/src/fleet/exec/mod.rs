@@ -1,0 +1,199 @@
+//! `salt`: run a function on the agents that match a target.
+
+mod batch;
+mod compound;
+mod flags;
+mod screen;
+mod tally;
+
+use std::time::Duration;
+
+use anyhow::Result;
+use brine_proto::settings::{Kind, Role, known_to};
+use brine_proto::wire::{Resolved, Targeting};
+use brine_proto::{Map, Value};
+use brine_sls::yaml;
+use futures_util::TryStreamExt;
+use tokio::signal::ctrl_c;
+
+use super::job::{Call, NO_MATCH, Publisher};
+use super::{Session, block_on, target};
+use crate::exit::{Exit, Stop};
+use crate::flags::Invocation;
+use crate::output::{Outputter, complain, say};
+use crate::settings::is_on;
+use batch::{BatchSize, Rollout};
+use flags::Flags;
+use screen::{Mode, Screen, no_return};
+
+pub fn run(invocation: &Invocation) -> Result<Exit> {
+    let flags = Flags::read(invocation)?;
+    let calls = calls(&flags).map_err(|problem| invocation.misuse(&problem))?;
+    let mut session = flags.session.open(invocation)?;
+    if flags.config_dump {
+        return dump_settings(&session);
+    }
+    session.printer = session.printer.filtered_by(&calls[0].args.named);
+    let mut publisher = Publisher::new(&session, flags.timeout)?;
+    publisher.deliver_within = flags.deliver_within;
+    publisher.metadata = flags.metadata.as_deref().map(yaml::argument);
+    if flags.is_async {
+        publisher.timeout = Duration::ZERO;
+    }
+    let targeting = flags.targets.targeting(flags.target.as_deref().unwrap_or("*"));
+    block_on(Exec { flags, session, publisher, calls, targeting }.run(invocation))
+}
+
+/// The functions to run in turn: at least one.
+fn calls(flags: &Flags) -> Result<Vec<Call>, String> {
+    if flags.doc {
+        let words: Vec<_> =
+            flags.function.iter().filter(|name| *name != "sys.doc").chain(&flags.arguments).collect();
+        return Ok(vec![Call { function: "sys.doc".to_owned(), args: flags.typing.typed(&words) }]);
+    }
+    let functions: Vec<_> = flags.function.as_deref().unwrap_or_default().split(',').collect();
+    if functions.len() > 1 && (flags.is_async || flags.deliver_within.is_some()) {
+        return Err(
+            "several functions run as one job after another, so --async and --deliver-within take only one"
+                .to_owned(),
+        );
+    }
+    let groups = compound::split_arguments(&flags.arguments, &flags.args_separator, functions.len())?;
+    let call = |(function, words): (&str, Vec<&str>)| Call {
+        function: function.to_owned(),
+        args: flags.typing.typed(&words),
+    };
+    Ok(functions.into_iter().zip(groups).map(call).collect())
+}
+
+fn dump_settings(session: &Session) -> Result<Exit> {
+    let mut settings = session.settings.0.clone();
+    for secret in known_to(Role::Master).filter(|setting| setting.kind == Kind::Secret) {
+        if is_on(&session.settings, secret.name) {
+            settings.insert(secret.name, "**********");
+        }
+    }
+    session.printer.print(&settings.into(), Outputter::Yaml, false).map(|()| Exit::OK)
+}
+
+struct Exec {
+    flags: Flags,
+    session: Session,
+    publisher: Publisher,
+    calls: Vec<Call>,
+    targeting: Targeting,
+}
+
+impl Exec {
+    async fn run(self, invocation: &Invocation) -> Result<Exit> {
+        let flags = &self.flags;
+        let safe_limit = flags.batch_safe_limit.filter(|limit| *limit > 1);
+        if !flags.preview_target && flags.batch.is_none() && safe_limit.is_none() {
+            return self.all_at_once().await;
+        }
+        let resolved = self.publisher.resolve(&self.targeting).await?;
+        if flags.preview_target {
+            self.session.printer.print(&Value::from_iter(&resolved.agents), Outputter::Nested, false)?;
+            return if resolved.agents.is_empty() { Err(no_return()) } else { Ok(Exit::OK) };
+        }
+        if let Some(size) = flags.batch {
+            return self.in_batches(resolved, size).await;
+        }
+        if safe_limit.is_none_or(|limit| resolved.agents.len() < limit) {
+            return self.all_at_once().await;
+        }
+        if flags.is_async {
+            return Err(
+                invocation.misuse("--batch-safe-limit is reached, and batches cannot run with --async")
+            );
+        }
+        say("\nNOTICE: Too many minions targeted, switching to batch execution.")?;
+        self.in_batches(resolved, flags.batch_safe_size).await
+    }
+
+    async fn all_at_once(&self) -> Result<Exit> {
+        let Self { flags, session, publisher, calls, targeting } = self;
+        let job = publisher.publish(&calls[0], targeting, flags.subset).await?;
+        if job.is_none() {
+            say(NO_MATCH)?;
+        }
+        if flags.is_async {
+            job.iter()
+                .flat_map(|job| &job.strangers)
+                .for_each(|id| complain(&format!("warning: no accepted key has the id {id}")));
+            say(&format!(
+                "Executed command with job ID: {}",
+                job.map_or("0".to_owned(), |job| job.jid.to_string())
+            ))?;
+            return Ok(Exit::OK);
+        }
+        let Some(job) = job else {
+            session.printer.print(&Map::new().into(), Outputter::Nested, false)?;
+            return Err(no_return());
+        };
+        let mode = match &calls[..] {
+            _ if flags.is_static => Mode::Static,
+            [only] if only.function == "sys.doc" => Mode::Docs,
+            _ => Mode::Streamed,
+        };
+        let (jid, mut screen) =
+            (job.jid, Screen::new(mode, flags, session, job.targets.len() + job.strangers.len()));
+        screen.announce(jid)?;
+        let shown = compound::follow(publisher, calls, job)
+            .try_for_each(|outcome| std::future::ready(screen.show(outcome)));
+        let left_behind =
+            || format!("The job carries on. To see its returns, run:\n\nsalt-run jobs.lookup_jid {jid}");
+        match unless_interrupted(shown).await {
+            Some(shown) => shown.and_then(|()| screen.finish()),
+            None => Err(interruption(&left_behind())),
+        }
+    }
+
+    async fn in_batches(&self, resolved: Resolved, size: BatchSize) -> Result<Exit> {
+        let Self { flags, session, publisher, calls, targeting } = self;
+        if resolved.agents.is_empty() {
+            say(NO_MATCH)?;
+            return Err(no_return());
+        }
+        let strangers = target::unmatched(targeting, &resolved.agents);
+        let (mut agents, away) = batch::roll_call(publisher, resolved).await?;
+        if flags.subset > 0 {
+            agents = fastrand::choose_multiple(agents, flags.subset as usize);
+            agents.sort();
+        }
+        let mode = if flags.is_static { Mode::Static } else { Mode::Batched };
+        let mut screen = Screen::new(mode, flags, session, agents.len());
+        for agent in away.iter().chain(&strangers) {
+            screen.narrate(&format!("Minion {agent} did not respond. No job will be sent."))?;
+        }
+        if agents.is_empty() {
+            return Err(no_return());
+        }
+        let stops_at_failure = flags.failhard || is_on(&session.settings, "failhard");
+        let mut rollout = Rollout::new(
+            publisher,
+            calls,
+            agents,
+            size,
+            flags.batch_wait.unwrap_or_default(),
+            stops_at_failure,
+        );
+        match unless_interrupted(rollout.run(&mut screen)).await {
+            Some(Ok(())) => screen.finish(),
+            Some(Err(error)) => Err(anyhow::anyhow!("{error:#}\n{}", rollout.unfinished())),
+            None => Err(interruption(&rollout.unfinished())),
+        }
+    }
+}
+
+/// Gives nothing if the user presses Ctrl-C first.
+async fn unless_interrupted<T>(work: impl Future<Output = T>) -> Option<T> {
+    tokio::select! {
+        done = work => Some(done),
+        Ok(()) = ctrl_c() => None,
+    }
+}
+
+fn interruption(left_behind: &str) -> anyhow::Error {
+    Stop::new(Exit::FAILED, format!("\nExiting gracefully on Ctrl-c\n{left_behind}")).into()
+}

@@ -1,0 +1,67 @@
+//! `salt-run`: call a runner on a master.
+
+use anyhow::Result;
+use brine_proto::wire::{RunReply, RunRequest};
+use brine_proto::{Args, Value};
+
+use super::{Session, SessionFlags, block_on};
+use crate::exit::Exit;
+use crate::flags::{self, ArgumentFlags, Foreign, Invocation, needless, refused};
+use crate::output::Outputter;
+
+/// Call a runner, such as jobs.lookup_jid or manage.status.
+#[derive(clap::Parser)]
+struct Flags {
+    /// The runner; without one, all are described
+    function: Option<String>,
+    /// Its arguments, read as YAML; name=value gives one by name
+    arguments: Vec<String>,
+    /// Print the documentation of the runner, of a module or of everything
+    #[arg(short, long, alias = "documentation", conflicts_with = "arguments")]
+    doc: bool,
+    /// Print no result
+    #[arg(long)]
+    quiet: bool,
+    #[command(flatten)]
+    typing: ArgumentFlags,
+    #[command(flatten)]
+    session: SessionFlags,
+}
+
+const FOREIGN: &[Foreign] = &[
+    flags::HARD_CRASH,
+    flags::external_auth("--auth --eauth --external-auth -a="),
+    needless("--timeout -t=", "runners answer from what the masters know, and wait for no agent"),
+    needless("--skip-grains", "runners use no grains of the master's"),
+    refused("--async", "runners are not jobs, and end at once"),
+    refused("--jid=", "runners are not jobs, and have no id"),
+];
+
+pub fn run(invocation: &Invocation) -> Result<Exit> {
+    let flags: Flags = invocation.parse(&[FOREIGN, &flags::CREDENTIALS, &flags::PROFILING].concat())?;
+    let session = flags.session.open(invocation)?;
+    block_on(async {
+        let Some(function) = flags.function.as_deref().filter(|_| !flags.doc) else {
+            return print_docs(&session, flags.function.as_deref().unwrap_or_default()).await;
+        };
+        let reply = call(&session, function, &flags.typing.typed(&flags.arguments)).await?;
+        if !flags.quiet {
+            let outputter = Outputter::preferred(Some(&reply.outputter));
+            session.printer.print(&Value::decode(&reply.value)?, outputter, reply.retcode != 0)?;
+        }
+        Ok(Exit::from_retcode(reply.retcode))
+    })
+}
+
+async fn call(session: &Session, function: &str, args: &Args) -> Result<RunReply> {
+    let request = &RunRequest { function: function.to_owned(), args: args.encode() };
+    session.operator.call(|mut client| async move { client.run(request.clone()).await }).await
+}
+
+async fn print_docs(session: &Session, start: &str) -> Result<Exit> {
+    let reply = call(session, "doc.runner", &Args::default()).await?;
+    let mut docs = Value::decode(&reply.value)?.into_map().unwrap_or_default();
+    docs.retain(|name, _| name.as_str().is_some_and(|name| name.starts_with(start)));
+    anyhow::ensure!(!docs.is_empty(), "no runner's name starts with `{start}`");
+    session.printer.print_docs(&docs).map(|()| Exit::OK)
+}
