@@ -111,15 +111,17 @@ impl<'a> Screen<'a> {
     fn exit(&self) -> Result<Exit> {
         let failed =
             if self.hides_silence() { self.tally.has_failures() } else { self.tally.worst != Exit::OK };
-        let complaint = if failed { "ERROR: Minions returned with non-zero exit code" } else { "" };
         let exit = match self.mode {
+            Mode::Batched => return Ok(self.tally.worst),
             Mode::Static | Mode::Docs if self.tally.returned == 0 => return Err(no_return()),
             // Salt gives 0 here whatever the results, and scripts that parse them count on it.
             Mode::Static | Mode::Docs => Exit::OK,
-            Mode::Batched => return Ok(self.tally.worst),
             Mode::Streamed => Exit::failed_if(failed),
         };
-        Err(Stop::new(exit, complaint).into())
+        if failed {
+            complain("ERROR: Minions returned with non-zero exit code");
+        }
+        Ok(exit)
     }
 }
 
