@@ -3,6 +3,7 @@
 pub mod accounts;
 pub mod arguments;
 pub mod context;
+mod engine;
 pub mod environment;
 pub mod functions;
 pub mod grains;
@@ -20,6 +21,7 @@ pub use anyhow::Result;
 pub use arguments::{Arguments, FromValue};
 pub use brine_macros::{Arguments, function};
 pub use context::{Caller, Context, template_functions};
+pub use engine::{check_chunk, has_watch};
 pub use job::{Job, Machine, exists, is_quick, is_read_only, reads_content, run};
 pub use local::{LocalUpstream, compile_pillar, shared_settings};
 pub use state::{Outcome, Plan, State, StateEntry, state};

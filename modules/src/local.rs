@@ -34,7 +34,7 @@ pub fn shared_settings(settings: &Settings) -> Map {
 
 /// Compiles one agent's pillar, with any problems under `_errors`.
 ///
-/// `id` is the one on the agent's key, and is what the top file's targets are matched against.
+/// `id` is the one on the agent's key, and replaces whatever id the agent's grains claim.
 pub fn compile_pillar(
     settings: &Arc<Settings>,
     id: &str,
@@ -44,9 +44,11 @@ pub fn compile_pillar(
 ) -> Map {
     let mut settings = Settings::clone(settings);
     settings.0.insert("id", id);
+    let mut grains = query.grains.clone();
+    grains.insert("id", id);
     let machine = Machine {
         settings: Arc::new(settings),
-        grains: Arc::new(query.grains.clone()),
+        grains: Arc::new(grains),
         upstream: Arc::new(WithinPillar(file_roots)),
     };
     let request = pillar::Request {

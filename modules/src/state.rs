@@ -26,7 +26,7 @@ pub trait State: Arguments {
     }
 
     /// What to do when a watched state has changed and this one has not: Salt's `mod_watch`. With `None`,
-    /// `watch` is only a `require`.
+    /// `watch` is only a `require`. A module that reacts is also listed in the engine's `WATCHING_MODULES`.
     fn react(&self, _context: &Context) -> Result<Option<Plan<Self::Change>>> {
         Ok(None)
     }

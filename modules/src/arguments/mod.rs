@@ -175,6 +175,12 @@ impl From<Args> for Given {
     }
 }
 
+impl From<Map> for Given {
+    fn from(named: Map) -> Self {
+        Self { positional: VecDeque::new(), named }
+    }
+}
+
 impl Given {
     fn take(&mut self, names: &[&str]) -> Result<Option<Value>> {
         let named = names

@@ -332,9 +332,13 @@ impl Edit {
         Ok(Some(Self { name: name.to_owned(), value }))
     }
 
-    /// Returns the top-level grain that changed.
+    /// The top-level grain that changes, with its new value.
+    pub fn changes(&self) -> Map {
+        map! { &self.name => self.value.clone() }
+    }
+
     pub fn save(self, context: &Context) -> Result<Map> {
-        let changed = map! { &self.name => self.value.clone() };
+        let changed = self.changes();
         file::save(context, [(self.name.into(), self.value)])?;
         Ok(changed)
     }

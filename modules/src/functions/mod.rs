@@ -1,11 +1,13 @@
 //! The execution modules.
 
 mod config;
+pub(crate) mod environ;
 pub(crate) mod grains;
 mod jobs;
 pub(crate) mod matching;
 pub(crate) mod pillar;
-mod test;
+mod state;
+pub(crate) mod test;
 
 use crate::Function;
 use crate::table::Table;
@@ -13,9 +15,13 @@ use crate::table::Table;
 #[rustfmt::skip]
 pub static FUNCTIONS: Table<Function> = Table(&[
     ("config", config::FUNCTIONS),
+    ("environ", environ::FUNCTIONS),
     ("grains", grains::FUNCTIONS),
     ("match", matching::FUNCTIONS),
     ("pillar", pillar::FUNCTIONS),
     ("saltutil", jobs::FUNCTIONS),
+    ("state", state::FUNCTIONS),
+    ("state", state::control::FUNCTIONS),
+    ("state", state::show::FUNCTIONS),
     ("test", test::FUNCTIONS),
 ]);

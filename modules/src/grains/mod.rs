@@ -12,9 +12,13 @@ use std::fs;
 use std::path::Path;
 
 use brine_proto::{Hash, Map, SALT_VERSION, Settings, VERSION, Value, map};
-use brine_sls::Error;
+use brine_sls::{Error, python};
 
+use crate::Context;
 pub use network::{fqdn, host_name};
+
+/// The grain in which `state.disable` keeps its list.
+pub(crate) const DISABLED_RUNS: &str = "state_runs_disabled";
 
 /// The facts, then the grains file over them, then the `grains` setting over that.
 pub fn gather(settings: &Settings) -> Result<Map, Error> {
@@ -31,6 +35,11 @@ pub fn gather(settings: &Settings) -> Result<Map, Error> {
         }
     }
     Ok(grains)
+}
+
+pub(crate) fn disabled_runs(context: &Context) -> Vec<String> {
+    let grains = context.grains();
+    grains.get(DISABLED_RUNS).and_then(Value::as_list).unwrap_or_default().iter().map(python::str).collect()
 }
 
 fn from_settings(settings: &Settings) -> Map {

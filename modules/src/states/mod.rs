@@ -1,5 +1,8 @@
 //! The state modules.
 
+mod environ;
+mod grains;
+pub(crate) mod module;
 mod test;
 
 use crate::StateEntry;
@@ -7,5 +10,8 @@ use crate::table::Table;
 
 #[rustfmt::skip]
 pub static STATES: Table<StateEntry> = Table(&[
+    ("environ", environ::STATES),
+    ("grains", grains::STATES),
+    ("module", module::STATES),
     ("test", test::STATES),
 ]);

@@ -1,0 +1,179 @@
+//! Calling one state, with its conditions and retries.
+
+use std::sync::Arc;
+
+use anyhow::{Context as _, bail};
+use brine_proto::{Map, Value};
+use brine_sls::compile::Chunk;
+use brine_sls::python;
+use nix::sched::{CloneFlags, unshare};
+use nix::sys::stat::umask;
+
+use super::guards::{self, Guards};
+use super::keywords::Schedule;
+use super::prepare::Prepared;
+use super::report::Report;
+use super::{Keywords, Options, slots};
+use crate::functions::matching::matches;
+use crate::job::without_panic;
+use crate::state::{Bound, Mode};
+use crate::{Context, FromValue, Outcome, PillarQuery, Result, grains};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Task {
+    Run,
+    /// For `watch`: run, and react unless that changed something.
+    RunOrReact,
+    /// For `listen`.
+    React,
+}
+
+pub struct Call<'a> {
+    pub chunk: &'a Chunk,
+    /// The run's context, and the state's own.
+    pub run: &'a Context,
+    pub context: Context,
+    pub options: &'a Options,
+    pub mode: Mode,
+    pub task: Task,
+}
+
+/// Gives this thread a umask of its own. Where a container forbids that, it goes on sharing the process's.
+pub fn separate_umask() {
+    if let Err(error) = unshare(CloneFlags::CLONE_FS) {
+        tracing::debug!("parallel states share one umask: {error}");
+    }
+}
+
+/// An error or a panic fails the state, and no more than that.
+fn contained(work: impl FnOnce() -> Result<Outcome>) -> Outcome {
+    without_panic(work).unwrap_or_else(|error| Outcome::failed(format!("{error:#}")))
+}
+
+impl Call<'_> {
+    pub fn report(&self) -> Report {
+        let Chunk { state, function, id, .. } = self.chunk;
+        tracing::info!("Running state {state}.{function} for [{id}]");
+        let report =
+            Report::timed(self.chunk, || contained(|| Ok(self.carry_out(&Prepared::new(self.chunk)?))));
+        if report.failed() {
+            tracing::error!("State {state}.{function} failed for [{id}]");
+        }
+        report
+    }
+
+    fn carry_out(&self, prepared: &Prepared) -> Outcome {
+        let attempt = || contained(|| self.attempt(prepared));
+        let mut outcome = match &prepared.keywords.retry.0 {
+            Some(schedule) => self.retry(schedule, attempt),
+            None => attempt(),
+        };
+        outcome.warnings.extend(prepared.warnings.iter().map(ToString::to_string));
+        if let Err(error) = self.reload(&prepared.keywords) {
+            outcome.result = Some(false);
+            outcome.comment += &format!("\n{error:#}");
+        }
+        outcome
+    }
+
+    fn retry(&self, schedule: &Schedule, attempt: impl Fn() -> Outcome) -> Outcome {
+        let mut outcome = attempt();
+        if self.mode == Mode::Test {
+            outcome.comment += &format!("  {}", schedule.forecast());
+            return outcome;
+        }
+        let mut history = String::new();
+        for number in 1..schedule.attempts {
+            if outcome.result == Some(schedule.until) {
+                break;
+            }
+            history += &format!(
+                "Attempt {number}: Returned a result of \"{}\", with the following comment: \"{}\"\n",
+                python::str(&outcome.result.into()),
+                outcome.comment,
+            );
+            std::thread::sleep(schedule.pause());
+            outcome = attempt();
+        }
+        Outcome { comment: history + &outcome.comment, ..outcome }
+    }
+
+    fn attempt(&self, prepared: &Prepared) -> Result<Outcome> {
+        if let Some(outcome) = self.forbidden()? {
+            return Ok(outcome);
+        }
+        let mut guards = Guards::new(&self.context, &prepared.keywords, &self.chunk.args);
+        let mut outcome = match guards.skip()? {
+            Some(skipped) => skipped,
+            None if self.options.mock => Outcome::ok("Not called, mocked"),
+            None => self.call_state(prepared)?,
+        };
+        outcome.warnings.append(&mut guards.warnings);
+        guards::overrule(&self.context, &prepared.keywords.check_cmd, &mut outcome)?;
+        Ok(outcome)
+    }
+
+    /// What `state.disable` or `global_state_conditions` has to say against the state.
+    fn forbidden(&self) -> Result<Option<Outcome>> {
+        let full = format!("{}.{}", self.chunk.state, self.chunk.function);
+        if let Some(glob) = grains::disabled_runs(self.run).iter().find(|glob| python::fnmatch(glob, &full)) {
+            bail!(
+                "The state function \"{full}\" is currently disabled by \"{glob}\", to re-enable, run state.enable {glob}."
+            );
+        }
+        let Some(conditions) = self.run.settings().get("global_state_conditions") else { return Ok(None) };
+        let mut met = None;
+        for targets in ["*", &self.chunk.state, &full].into_iter().filter_map(|scope| conditions.get(scope)) {
+            for target in Vec::from_value(targets.clone())? {
+                met = met.max(Some(matches(self.run, "compound", &target)?));
+            }
+        }
+        Ok((met == Some(false))
+            .then(|| Outcome::pending("Failed to meet global state conditions. State not called.")))
+    }
+
+    fn call_state(&self, prepared: &Prepared) -> Result<Outcome> {
+        let mut args = prepared.args.clone();
+        slots::fill(self.run, &mut args)?;
+        let filled_name = args.get("name").filter(|name| **name != self.chunk.name).cloned();
+        let state = prepared.bind(args)?;
+        let usual_umask = prepared.keywords.umask.as_ref().map(|wanted| umask(wanted.0));
+        let mut outcome = contained(|| self.perform(&*state));
+        usual_umask.map(umask);
+        if let Some(name) = filled_name {
+            outcome.extra.entry("name".into()).or_insert(name);
+        }
+        Ok(outcome)
+    }
+
+    fn perform(&self, state: &dyn Bound) -> Result<Outcome> {
+        let react = || state.run_reaction(&self.context, self.mode);
+        if self.task == Task::React {
+            let Chunk { state, function, .. } = self.chunk;
+            return react()?.with_context(|| {
+                format!("{state}.{function} cannot react to `listen`: it has no mod_watch")
+            });
+        }
+        let outcome = state.run(&self.context, self.mode)?;
+        let declines = outcome.extra.get("skip_watch").is_some_and(Value::is_truthy);
+        if self.task == Task::RunOrReact && outcome.changes.is_empty() && !declines {
+            return Ok(react()?.unwrap_or(outcome));
+        }
+        Ok(outcome)
+    }
+
+    fn reload(&self, keywords: &Keywords) -> Result<()> {
+        if keywords.reload_grains {
+            self.run.set_grains(grains::gather(self.run.settings())?);
+        }
+        if keywords.reload_pillar {
+            let query = PillarQuery { grains: Map::clone(&self.run.grains()), ..self.options.pillar.clone() };
+            let pillar = self.run.upstream().pillar(&query)?;
+            if let Some(problems) = pillar.get("_errors") {
+                bail!("the pillar failed to render again, so the old one stays: {}", python::str(problems));
+            }
+            self.run.set_pillar(Arc::new(pillar));
+        }
+        Ok(())
+    }
+}

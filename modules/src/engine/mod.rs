@@ -1,0 +1,219 @@
+//! The state engine: takes the steps of a plan in order, and gathers what each state reports.
+
+mod call;
+mod guards;
+mod keywords;
+pub mod lock;
+mod prepare;
+mod report;
+mod requisites;
+mod slots;
+
+use std::collections::{HashSet, VecDeque};
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::thread;
+
+use brine_proto::{Map, Value};
+use brine_sls::compile::{Chunk, Kind, Listener, Plan, Step, Unheard};
+use brine_sls::python;
+
+pub use keywords::Keywords;
+pub use prepare::{check_chunk, refusal};
+
+use crate::state::{Mode, Required, Running};
+use crate::{Context, Outcome, PillarQuery, Result};
+use call::{Call, Task};
+use report::Report;
+use requisites::{Awaited, Verdict};
+
+/// The most `parallel` states that run at once, unless `state_max_parallel` is lower.
+const PARALLEL_MAX: usize = 256;
+
+/// As much as a main thread has, since a parallel state may render templates.
+const PARALLEL_STACK: usize = 8 << 20;
+
+/// The state modules that react to `watch` and `listen`. For all others `watch` is `require`.
+const WATCHING_MODULES: &[&str] =
+    &["cmd", "docker_container", "docker_image", "module", "mount", "pkg", "service", "supervisord", "test"];
+
+pub fn has_watch(module: &str) -> bool {
+    WATCHING_MODULES.contains(&module)
+}
+
+pub struct Options {
+    pub mode: Mode,
+    /// Report success for each state without calling it.
+    pub mock: bool,
+    /// How to compile the pillar again for `reload_pillar`.
+    pub pillar: PillarQuery,
+}
+
+pub struct Results {
+    /// Each state's return, by its tag.
+    pub returns: Map,
+    pub succeeded: bool,
+}
+
+/// Runs a plan. Only a lack of threads is an error: a state that fails is a result.
+pub fn run(plan: &Plan, context: &Context, options: &Options) -> Result<Results> {
+    plan.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    let cells = || plan.chunks.iter().map(|_| OnceLock::new()).collect();
+    let run = Run { plan, context, options, runs: cells(), probes: cells(), halted: AtomicBool::new(false) };
+    run.take_steps()?;
+    let reactions = run.notify_listeners();
+    let succeeded = run.failures_are_handled() && !reactions.iter().any(|(_, report)| report.failed());
+
+    let mut runs = run.runs;
+    let in_order = plan.steps.iter().filter_map(|step| match *step {
+        Step::Run(index) => Some((plan.chunks[index].tag(), runs[index].take()?)),
+        Step::Probe(_) => None,
+    });
+    let numbered = in_order.chain(reactions).enumerate();
+    let returns: Map = numbered.map(|(number, (tag, report))| (tag, report.into_return(number))).collect();
+    Ok(Results { succeeded: succeeded && !returns.is_empty(), returns })
+}
+
+fn flag(chunk: &Chunk, name: &str) -> Option<bool> {
+    chunk.args.get(name).map(Value::is_truthy)
+}
+
+struct Run<'a> {
+    plan: &'a Plan,
+    context: &'a Context,
+    options: &'a Options,
+    /// Each chunk's report. A state that needs one waits for it, which is all the scheduling there is.
+    runs: Vec<OnceLock<Report>>,
+    /// The reports of the dry runs that `prereq` asks for.
+    probes: Vec<OnceLock<Report>>,
+    /// A `failhard` state has failed.
+    halted: AtomicBool,
+}
+
+impl Run<'_> {
+    fn take_steps(&self) -> Result<()> {
+        let setting = self.context.settings().get("state_max_parallel").and_then(Value::as_i64);
+        let limit =
+            setting.filter(|limit| *limit > 0).map_or(PARALLEL_MAX, |limit| PARALLEL_MAX.min(limit as usize));
+        thread::scope(|scope| {
+            let mut threads = VecDeque::<thread::ScopedJoinHandle<()>>::new();
+            for &step in self.plan.steps.iter().take_while(|_| !self.halted.load(Ordering::SeqCst)) {
+                if !matches!(step, Step::Run(index) if flag(&self.plan.chunks[index], "parallel") == Some(true))
+                {
+                    self.take(step);
+                    continue;
+                }
+                threads.retain(|thread| !thread.is_finished());
+                if threads.len() >= limit {
+                    // The oldest waits for none of the others, so it will end.
+                    threads.pop_front().map(|oldest| oldest.join());
+                }
+                threads.push_back(thread::Builder::new().stack_size(PARALLEL_STACK).spawn_scoped(
+                    scope,
+                    move || {
+                        call::separate_umask();
+                        self.take(step);
+                    },
+                )?);
+            }
+            Ok(())
+        })
+    }
+
+    fn take(&self, step: Step) {
+        let chunk = &self.plan.chunks[step.chunk()];
+        let (requisites, cell, mode) = match step {
+            Step::Run(index) => (&chunk.requisites[..], &self.runs[index], self.options.mode),
+            Step::Probe(index) => (chunk.probe_requisites(), &self.probes[index], Mode::Test),
+        };
+        let awaited: Vec<_> = requisites
+            .iter()
+            .map(|requisite| {
+                let reports = if requisite.kind == Kind::Prereq { &self.probes } else { &self.runs };
+                let (chunk, report) = (&self.plan.chunks[requisite.on], reports[requisite.on].wait());
+                Awaited { kind: requisite.kind, chunk, report }
+            })
+            .collect();
+        let report = match requisites::verdict(&awaited) {
+            Verdict::Skip(outcome) => Report::skipped(chunk, outcome),
+            Verdict::Run { triggered } => {
+                let requires = awaited.iter().map(Awaited::describe).collect();
+                self.call(chunk, requires, mode, if triggered { Task::RunOrReact } else { Task::Run })
+            }
+        };
+        self.halt_if_fatal(chunk, &report, mode);
+        cell.get_or_init(|| report);
+    }
+
+    fn call(&self, chunk: &Chunk, requires: Vec<Required>, mode: Mode, task: Task) -> Report {
+        let text = |name| chunk.args.get(name).filter(|value| !value.is_null()).map(python::str);
+        let own_env = text("saltenv").filter(|_| !self.context.is_set("lock_saltenv"));
+        let state = Running {
+            module: chunk.state.clone(),
+            id: chunk.id.clone(),
+            sls: chunk.sls.clone(),
+            env: own_env.or_else(|| chunk.env.clone()),
+            runas: text("runas"),
+            requires,
+        };
+        Call {
+            chunk,
+            run: self.context,
+            context: self.context.in_state(state),
+            options: self.options,
+            mode,
+            task,
+        }
+        .report()
+    }
+
+    fn halt_if_fatal(&self, chunk: &Chunk, report: &Report, mode: Mode) {
+        let is_fatal = || flag(chunk, "failhard").unwrap_or_else(|| self.context.is_set("failhard"));
+        if mode == Mode::Apply && report.failed() && is_fatal() {
+            self.halted.store(true, Ordering::SeqCst);
+        }
+    }
+
+    fn changed(&self, index: usize) -> bool {
+        self.runs[index].get().is_some_and(Report::changed)
+    }
+
+    /// Lets each state whose `listen` heard a change react, once.
+    fn notify_listeners(&self) -> Vec<(String, Report)> {
+        let mut reactions = Vec::new();
+        let mut notified = HashSet::new();
+        for &Listener { chunk, to } in &self.plan.listeners {
+            if self.changed(to) && notified.insert(chunk) {
+                let chunk = &self.plan.chunks[chunk];
+                let mut report = self.call(chunk, Vec::new(), self.options.mode, Task::React);
+                let id = format!("listener_{}", chunk.id);
+                let tag = format!("{}_|-{id}_|-{}_|-mod_watch", chunk.state, python::str(&chunk.name));
+                report.id = Some(id);
+                reactions.push((tag, report));
+            }
+        }
+        for Unheard { state, name, if_changed } in &self.plan.unheard {
+            if if_changed.is_none_or(|index| self.changed(index)) {
+                let outcome = Outcome::failed(format!("Referenced state {state}: {name} does not exist"));
+                let report = Report::detached(format!("listen_{state}:{name}"), outcome);
+                reactions
+                    .push((format!("Listen_Error_|-listen_{name}_|-listen_{state}_|-Listen_Error"), report));
+            }
+        }
+        reactions
+    }
+
+    /// A failure does not fail the run if a state with `onfail_stop: False` has mended it.
+    fn failures_are_handled(&self) -> bool {
+        let result = |index: usize| self.runs[index].get().and_then(|report| report.outcome.result);
+        let handlers = self.plan.chunks.iter().enumerate().filter(|(index, chunk)| {
+            flag(chunk, "onfail_stop") == Some(false) && result(*index) == Some(true)
+        });
+        let requisites = handlers.flat_map(|(_, chunk)| &chunk.requisites);
+        let handled: HashSet<_> = requisites
+            .filter(|requisite| requisite.kind == Kind::OnFail)
+            .map(|requisite| requisite.on)
+            .collect();
+        (0..self.runs.len()).all(|index| result(index) != Some(false) || handled.contains(&index))
+    }
+}
