@@ -3,6 +3,8 @@
 pub mod accounts;
 pub mod arguments;
 pub mod context;
+pub mod disk;
+pub mod edit;
 mod engine;
 pub mod environment;
 pub mod functions;
@@ -12,6 +14,7 @@ pub mod job;
 mod local;
 pub mod process;
 mod registry;
+pub mod source;
 pub mod state;
 pub mod states;
 pub mod table;

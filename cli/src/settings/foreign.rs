@@ -63,7 +63,7 @@ pub const NEEDLESS: &[(&str, &str)] = &[
 /// The rest of Salt's settings.
 const UNSUPPORTED: &str = "
     add_proxymodule_to_opts allow_minion_key_revoke api_* append_minionid_config_dirs archive_jobs auth_events*
-    auth_mode autoload_dynamic_modules backup_mode beacons* bootstrap_delay cache cache_jobs clean_dynamic_modules
+    auth_mode autoload_dynamic_modules beacons* bootstrap_delay cache cache_jobs clean_dynamic_modules
     client_acl* cluster_auto_replace_voters cluster_demote_cooldown cluster_max_* cluster_min_voters cluster_voter_*
     cmd_safe color_theme decrypt_pillar* default_top detect_remote_minions disabled_requisites discovery django_auth_*
     eauth_* enable_gpu_grains enable_legacy_startup_events enable_lspci enable_ssh_minions enforce_mine_cache engines
@@ -73,7 +73,7 @@ const UNSUPPORTED: &str = "
     log_granular_levels log_rotate_* maintenance_niceness master_job_cache master_roots master_stats* master_tops*
     master_uri_format max_event_size max_minions max_open_files metrics min_extra_mods mine_* minion_data_cache*
     minion_jid_queue_hwm minion_restart_command minionfs_* module_dirs module_executors modules_max_memory
-    multifunc_ordered mworker_* netapi_* no_proxy on_demand_ext_pillar out.table.* outputter_dirs pass_* peer peer_run
+    multifunc_ordered mworker_* netapi_* on_demand_ext_pillar out.table.* outputter_dirs pass_* peer peer_run
     permissive_acl pillar.cache_driver pillar_cache* pillar_opts pillar_version presence_events preserve_minion_cache
     providers proxy_* pub_ret pub_server_niceness publisher_acl queue_dirs range_server reactor* regen_thin
     remote_minions_port render_dirs req_server_niceness resource_pillar_key rest_* return returner_dirs runner_dirs

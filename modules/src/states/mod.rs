@@ -1,7 +1,11 @@
 //! The state modules.
 
+mod cmd;
+mod editor;
 mod environ;
+mod file;
 mod grains;
+mod ini;
 pub(crate) mod module;
 mod test;
 
@@ -10,8 +14,11 @@ use crate::table::Table;
 
 #[rustfmt::skip]
 pub static STATES: Table<StateEntry> = Table(&[
+    ("cmd", cmd::STATES),
     ("environ", environ::STATES),
+    ("file", file::STATES),
     ("grains", grains::STATES),
+    ("ini", ini::STATES),
     ("module", module::STATES),
     ("test", test::STATES),
 ]);

@@ -1,6 +1,6 @@
 //! State runs, grains and execution modules.
 
-use super::Kind::{Any, Bool, Choice, Count, Map};
+use super::Kind::{Any, Bool, Choice, Count, Map, Secret, Text, TextList};
 use super::Role::{Agent, Both};
 use super::{Setting, setting};
 
@@ -18,4 +18,14 @@ pub const SETTINGS: &[Setting] = &[
     setting("pillar_raise_on_missing", Both, Bool, "false", "Make `pillar.get` fail for a missing key that has no default."),
     setting("pillar_mask_output", Agent, Bool, "true", "Whether `pillar.items` hides values unless told `unmask=True`."),
     setting("mine_functions", Agent, Map, "{}", "The functions whose results `mine.update` keeps, on a masterless machine."),
+    setting("backup_mode", Agent, Text, "''", "With `minion`, the old version of each file that a state replaces is kept under `file_backup` in the cache."),
+    setting("obfuscate_templates", Agent, Bool, "false", "Report no diffs of managed files."),
+    setting("hash_type", Both, Choice(&["md5", "sha1", "sha224", "sha256", "sha384", "sha512"]), "sha256", "The hash that `cp.hash_file` reports. Brine itself always compares files by SHA-256."),
+    setting("cmd_whitelist_glob", Agent, TextList, "[]", "If set, a job's `cmd` function runs only a command that matches one of these globs."),
+    setting("cmd_blacklist_glob", Agent, TextList, "[]", "A job's `cmd` function refuses a command that matches one of these globs."),
+    setting("proxy_host", Agent, Text, "''", "The HTTP proxy for downloads."),
+    setting("proxy_port", Agent, Count, "0", "The port of `proxy_host`."),
+    setting("proxy_username", Agent, Text, "''", "The user for `proxy_host`."),
+    setting("proxy_password", Agent, Secret, "''", "The password for `proxy_host`."),
+    setting("no_proxy", Agent, TextList, "[]", "Hosts that are reached without the proxy."),
 ];
