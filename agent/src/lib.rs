@@ -1,1 +1,52 @@
-//! The agent: connection, failover, job runner and outbox.
+//! The agent: connection, failover, job runner and outbox. It knows no RocksDB, Raft or mesh.
+
+mod call;
+mod client;
+mod connection;
+mod daemon;
+mod job_process;
+mod jobs;
+mod journal;
+mod link;
+mod remote;
+mod runner;
+mod trust;
+
+use std::path::PathBuf;
+
+use serde::Deserialize;
+
+pub use call::call;
+pub use daemon::run;
+pub use job_process::run_job;
+
+/// Templates and data nest deeply. Only the pages that are touched cost memory.
+const THREAD_STACK_BYTES: usize = 64 << 20;
+
+/// The settings that this crate reads.
+#[derive(Clone, Deserialize)]
+struct Options {
+    id: brine_proto::AgentId,
+    master: Vec<String>,
+    saltenv: Option<String>,
+    pillarenv: Option<String>,
+    master_port: u16,
+    master_finger: Option<String>,
+    autosign_grains: Vec<String>,
+    acceptance_wait_time: f64,
+    auth_timeout: f64,
+    process_count_max: i64,
+    max_return_bytes: usize,
+    pki_dir: PathBuf,
+    cachedir: PathBuf,
+    data_dir: PathBuf,
+}
+
+/// One thread does all the waiting, and functions run beside it.
+fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
+    tokio::runtime::Builder::new_current_thread().enable_all().thread_stack_size(THREAD_STACK_BYTES).build()
+}
+
+fn seconds(seconds: f64) -> std::time::Duration {
+    std::time::Duration::from_secs_f64(seconds.clamp(0.0, 1e9))
+}

@@ -112,7 +112,7 @@ pub fn run(invocation: &Invocation) -> anyhow::Result<Exit> {
     let returned = if is_local || flags.doc || flags.grains_run {
         run_locally(settings, &job, flags.skip_grains)?
     } else {
-        crate::awaited::call(settings, job.clone())?
+        brine_agent::call(settings, job.clone())?
     };
     if let Some(message) = failure_to_run(&job, &returned) {
         return Err(Stop::new(Exit::FAILED, message).into());

@@ -2,7 +2,6 @@
 
 mod account;
 mod arguments;
-mod awaited;
 mod call;
 mod daemon;
 mod exit;
@@ -27,7 +26,7 @@ use programs::{Command, command};
 const AGENT_COMMANDS: &[Command] = &[
     command("call", "salt-call", "Run a function on this machine", &call::run),
     command("agent", "salt-minion", "Run the agent", &|invocation| {
-        daemon::run(invocation, Role::Agent, crate::awaited::run)
+        daemon::run(invocation, Role::Agent, brine_agent::run)
     }),
 ];
 

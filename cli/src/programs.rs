@@ -9,6 +9,7 @@ use brine_proto::suggest;
 use crate::exit::{self, Exit, Stop};
 use crate::flags::Invocation;
 use crate::output::say;
+use crate::settings;
 use crate::{AGENT_COMMANDS, links, logging, version};
 
 type Run<'a> = &'a dyn Fn(&Invocation) -> anyhow::Result<Exit>;
@@ -37,8 +38,9 @@ pub fn dispatch(program: &str, commands: &[Command]) -> ExitCode {
     let started_as = args.next().unwrap_or_default();
     let args: Vec<_> = args.collect();
     if args.first().is_some_and(|first| first == "--job") {
-        logging::start("warning", None);
-        return exit::conclude(crate::awaited::run_job().map(|()| Exit::OK));
+        let start_logging =
+            |settings: &_| logging::start(settings::text(settings, "log_level"), Some(settings));
+        return exit::conclude(brine_agent::run_job(start_logging).map(|()| Exit::OK));
     }
     let started_as = Path::new(&started_as).file_name();
     exit::conclude(match commands.iter().find(|command| started_as == Some(command.salt_name.as_ref())) {

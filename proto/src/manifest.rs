@@ -10,6 +10,9 @@ use crate::Hash;
 
 const FORMAT: u32 = 1;
 
+/// The environment that stands for every other. In its folders, it is replaced by the name asked for.
+pub const ANY_ENV: &str = "__env__";
+
 /// A file or a folder.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Item {
@@ -45,8 +48,17 @@ impl Manifest {
         Ok(manifest)
     }
 
+    /// What a cluster with no revision serves.
+    pub fn empty() -> Self {
+        Self { envs: [("base".to_owned(), BTreeMap::new())].into() }
+    }
+
+    pub fn items_of(&self, env: &str) -> Option<&BTreeMap<String, Item>> {
+        self.envs.get(env).or_else(|| self.envs.get(ANY_ENV))
+    }
+
     pub fn get(&self, env: &str, path: &str) -> Option<&Item> {
-        self.envs.get(env)?.get(path)
+        self.items_of(env)?.get(path)
     }
 
     /// Every item with its environment and path. A folder comes before what is in it.

@@ -6,7 +6,7 @@ use std::fmt;
 
 use bytes::Bytes;
 
-use crate::{Args, Return, Value};
+use crate::{Args, Hash, Return, Value};
 
 tonic::include_proto!("brine.v1");
 
@@ -51,6 +51,12 @@ fn random<const N: usize>() -> [u8; N] {
     bytes
 }
 
+impl From<Hash> for Bytes {
+    fn from(hash: Hash) -> Self {
+        Self::copy_from_slice(&hash.0)
+    }
+}
+
 impl Targeting {
     pub fn new(kind: &str, expression: &Value) -> Self {
         Self { kind: kind.to_owned(), expression: expression.encode().into(), delimiter: String::new() }
@@ -62,6 +68,12 @@ impl Targeting {
 
     pub fn delimiter(&self) -> &str {
         if self.delimiter.is_empty() { ":" } else { &self.delimiter }
+    }
+}
+
+impl BodiesRequest {
+    pub fn new(tree: Tree, manifest: Bytes, hashes: &[Hash]) -> Self {
+        Self { tree: tree.into(), manifest, hashes: hashes.iter().map(|hash| (*hash).into()).collect() }
     }
 }
 

@@ -10,6 +10,7 @@ pub mod matcher;
 pub mod pillar;
 pub mod python;
 pub mod render;
+pub mod revision;
 pub mod roots;
 pub mod source;
 pub mod top;

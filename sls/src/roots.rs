@@ -6,16 +6,14 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Component, Path, PathBuf};
 
+pub use brine_proto::manifest::ANY_ENV;
 use brine_proto::{Hash, Settings};
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use serde::Deserialize;
 use walkdir::WalkDir;
 
 use crate::files::Entry;
 use crate::{Error, Files, python};
-
-/// The environment that stands for every other. In its folders, it is replaced by the name asked for.
-pub const ANY_ENV: &str = "__env__";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tree {
@@ -79,12 +77,28 @@ impl LocalRoots {
         &self.folders
     }
 
+    /// The environments that have files of their own: the named ones, and those that `__env__` can stand for.
+    pub fn distinct_envs(&self) -> Vec<String> {
+        let mut envs: IndexSet<String> = self.folders.iter().map(|(env, _)| env.clone()).collect();
+        for folder in self.folders_of(ANY_ENV) {
+            let folder = folder.to_string_lossy();
+            let Some((before, after)) = folder.split_once(ANY_ENV) else { continue };
+            let after = after.split('/').next().unwrap_or_default();
+            let pattern = format!("{}*{}", glob::Pattern::escape(before), glob::Pattern::escape(after));
+            let found = glob::glob(&pattern).into_iter().flatten().flatten();
+            envs.extend(found.filter_map(|path| {
+                Some(path.to_str()?.strip_prefix(before)?.strip_suffix(after)?.to_owned())
+            }));
+        }
+        envs.into_iter().collect()
+    }
+
     /// Everything in `env`, sorted by path. Anything unreadable is an error that names it.
     pub fn walk(&self, env: &str) -> io::Result<Vec<Found>> {
         self.walk_from(env, "")
     }
 
-    pub(crate) fn folders_of(&self, env: &str) -> Vec<PathBuf> {
+    pub fn folders_of(&self, env: &str) -> Vec<PathBuf> {
         let named = |name: &str| self.folders.iter().find(|(env, _)| env == name).map(|(_, folders)| folders);
         let fill_in = |folder: &PathBuf| folder.to_string_lossy().replace(ANY_ENV, env).into();
         match (named(env), named(ANY_ENV)) {

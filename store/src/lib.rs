@@ -1,1 +1,77 @@
-//! The replicated state and its pure apply, on RocksDB.
+//! The replicated state and its pure `apply`, on RocksDB. It knows no networks, clocks or Raft.
+
+mod apply;
+pub mod database;
+mod slots;
+mod snapshot;
+mod transaction;
+mod view;
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use brine_proto::disk;
+use brine_proto::wire::{Outcomes, Position, Proposal};
+use parking_lot::RwLock;
+use rocksdb::DB;
+
+pub use apply::enrolment;
+pub use snapshot::Staged;
+use transaction::Transaction;
+pub use view::{Read, View};
+
+/// What an applied command changed, for those who wait on the state.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Change {
+    Published {
+        jid: u64,
+        targets: Vec<String>,
+    },
+    /// A target of this job has ended.
+    Ended(u64),
+    /// A key with this id was added, moved or deleted.
+    Key(String),
+    Revision,
+    /// A snapshot has replaced the whole state.
+    Everything,
+}
+
+type Listener = Box<dyn Fn(Change) + Send + Sync>;
+
+pub struct Store {
+    /// Holds one database per generation. Installing a snapshot starts the next.
+    folder: PathBuf,
+    current: RwLock<(u64, Arc<DB>)>,
+    listener: Listener,
+}
+
+impl Store {
+    /// `listener` hears of each change once it can be read. It must not block.
+    pub fn open(folder: &Path, listener: impl Fn(Change) + Send + Sync + 'static) -> io::Result<Self> {
+        disk::create_private_dir(folder)?;
+        let generation = snapshot::keep_newest_generation(folder)?;
+        let db = database::open(&folder.join(generation.to_string()))?;
+        disk::sync_dir(folder)?;
+        let current = RwLock::new((generation, Arc::new(db)));
+        Ok(Self { folder: folder.to_owned(), current, listener: Box::new(listener) })
+    }
+
+    pub fn view(&self) -> View {
+        View(self.current.read().1.clone())
+    }
+
+    /// Applies proposals, and records the position that they lead to, in one atomic write.
+    ///
+    /// A refused command is an outcome. After an error this replica must stop.
+    pub fn apply(&self, proposals: &[Proposal], position: &Position) -> io::Result<Vec<Outcomes>> {
+        let mut transaction = Transaction::new(self.view());
+        let outcomes = proposals
+            .iter()
+            .map(|proposal| apply::proposal(&mut transaction, proposal))
+            .collect::<io::Result<_>>()?;
+        transaction.put(slots::position(), position);
+        transaction.commit()?.into_iter().for_each(&self.listener);
+        Ok(outcomes)
+    }
+}

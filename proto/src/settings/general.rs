@@ -29,7 +29,7 @@ pub const SETTINGS: &[Setting] = &[
     setting("pidfile", Agent, RootedPath, "/var/run/salt-minion.pid", "The file that holds the daemon's process id."),
     setting("user", Both, Text, "null", "The user that the daemon and `salt-call` run as. The default is whoever starts them."),
     setting("file_client", Agent, Choice(&["remote", "local"]), "remote", "`local` makes `salt-call` masterless, as `--local` does."),
-    setting("auth_timeout", Agent, Number, "60", "Seconds for which `salt-call` tries to get in to a master."),
+    setting("auth_timeout", Agent, Number, "10", "Seconds for which `salt-call` tries to get in to a master."),
     setting("append_domain", Both, Text, "null", "A domain to add to an id that does not end in it."),
     setting("minion_id_caching", Agent, Bool, "true", "Keep the default id in `/etc/salt/minion_id` under `root_dir`, so that it outlasts a change of host name."),
     setting("minion_id_lowercase", Agent, Bool, "false", "Put the default id in lower case."),

@@ -1,0 +1,61 @@
+//! The agent's start and stop.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use brine_proto::{Settings, disk};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc;
+
+use crate::connection::Connection;
+use crate::jobs::Jobs;
+use crate::journal::Journal;
+use crate::link::Link;
+use crate::runner::Runner;
+use crate::{Options, remote};
+
+const EVENTS_QUEUED_MAX: usize = 64;
+const PRUNE_INTERVAL: Duration = Duration::from_secs(3600);
+
+/// Runs the agent until it is told to stop. Its jobs go on, and the next run adopts them.
+pub fn run(settings: Settings) -> Result<()> {
+    let options: Options = settings.view()?;
+    let _lock = disk::claim_data_dir(&options.data_dir)?;
+    let grains = brine_modules::grains::gather(&settings)?;
+    let runner = Runner {
+        journal: Journal::open(&options).context("cannot open the job journal")?,
+        link: Arc::new(Link::new(options, &grains)?),
+        settings: Arc::new(settings),
+        grains: Arc::new(grains),
+        pillar: Arc::default(),
+    };
+    let runtime = crate::runtime()?;
+    let ended = runtime.block_on(serve(runner));
+    runtime.shutdown_background();
+    ended
+}
+
+async fn serve(runner: Runner) -> Result<()> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let (link, (sender, events)) = (runner.link.clone(), mpsc::channel(EVENTS_QUEUED_MAX));
+    let (mut jobs, mut connection) = (Jobs::recover(runner)?, Connection::new(&link, sender));
+    tokio::select! {
+        _ = terminate.recv() => Ok(()),
+        _ = interrupt.recv() => Ok(()),
+        ended = jobs.run(events) => ended.context("the agent failed"),
+        () = connection.keep() => Ok(()),
+        () = prune_forever(&link.options) => Ok(()),
+    }
+}
+
+async fn prune_forever(options: &Options) {
+    loop {
+        tokio::time::sleep(PRUNE_INTERVAL).await;
+        let options = options.clone();
+        if let Ok(Err(error)) = tokio::task::spawn_blocking(move || remote::prune_body_cache(&options)).await
+        {
+            tracing::warn!("cannot prune the file cache: {error}");
+        }
+    }
+}

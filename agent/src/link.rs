@@ -1,0 +1,189 @@
+//! Finding a master that belongs to this agent's cluster and has a quorum.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use brine_proto::net::{self, Address, Credential, Keepalive, Rank, describe};
+use brine_proto::wire::agents_client::AgentsClient;
+use brine_proto::wire::enrolment_client::EnrolmentClient;
+use brine_proto::wire::{AGENT_HEADER, EnrolRequest, FROM_MASTER_BYTES_MAX, KeyState, PROTOCOL};
+use brine_proto::{AgentId, Map, VERSION, disk};
+use parking_lot::Mutex;
+use tonic::metadata::MetadataValue;
+use tonic::service::Interceptor;
+use tonic::service::interceptor::InterceptedService;
+use tonic::transport::Channel;
+use tonic::{Request, Status};
+
+use crate::Options;
+use crate::trust::{self, Trust};
+
+/// How long a master has to answer a request for acceptance, beyond the time that it may hold it.
+const ENROL_TIMEOUT: Duration = Duration::from_secs(10);
+
+pub type Agents = AgentsClient<InterceptedService<Channel, Name>>;
+
+pub struct Link {
+    pub options: Options,
+    credential: Credential,
+    fingerprint: String,
+    trust: Trust,
+    autosign_grains: Map,
+    configured: Vec<Address>,
+    learned: Mutex<Vec<Address>>,
+    /// The master to try first: the one that the daemon's session is with.
+    pub preferred: Mutex<Option<Address>>,
+}
+
+/// A master that has said what it thinks of this agent's key.
+#[derive(Clone)]
+pub struct Master {
+    pub address: Address,
+    pub key_state: KeyState,
+    channel: Channel,
+}
+
+impl Link {
+    pub fn new(options: Options, grains: &Map) -> Result<Self> {
+        let configured = options.master.iter().map(|master| Address::parse(master, options.master_port));
+        let configured =
+            configured.collect::<Result<Vec<_>, _>>().context("the setting `master` is wrong")?;
+        ensure!(!configured.is_empty(), "the setting `master` is empty; name at least one master");
+        let key = trust::own_key(&options)?;
+        let learned = std::fs::read_to_string(options.data_dir.join(net::MASTERS_FILE)).unwrap_or_default();
+        let sent = options
+            .autosign_grains
+            .iter()
+            .filter_map(|name| Some((name, grains.get(name.as_str())?.clone())));
+        Ok(Self {
+            credential: Credential::self_signed(&key),
+            fingerprint: key.public().fingerprint(),
+            trust: Trust::load(&options)?,
+            autosign_grains: sent.collect(),
+            configured,
+            learned: Mutex::new(Address::parse_lines(&learned)),
+            preferred: Mutex::default(),
+            options,
+        })
+    }
+
+    /// Remembers the masters that the cluster lists. They are tried after the configured ones.
+    pub fn learn(&self, masters: &[String]) {
+        let text: String = masters.iter().map(|master| format!("{master}\n")).collect();
+        let masters = Address::parse_lines(&text);
+        if std::mem::replace(&mut *self.learned.lock(), masters.clone()) != masters {
+            let path = self.options.data_dir.join(net::MASTERS_FILE);
+            if let Err(error) = disk::write_durably(&path, text.as_bytes()) {
+                tracing::warn!("cannot save the list of masters to {}: {error}", path.display());
+            }
+        }
+    }
+
+    /// Every known master, in the order in which to try them. Shuffling spreads a fleet over its masters.
+    pub fn candidates(&self, failed: Option<&Address>) -> Vec<Address> {
+        let mut candidates = Vec::from_iter(self.preferred.lock().clone());
+        for mut group in [self.configured.clone(), self.learned.lock().clone()] {
+            fastrand::shuffle(&mut group);
+            group.retain(|address| !candidates.contains(address));
+            candidates.extend(group);
+        }
+        candidates.sort_by_key(|address| Some(address) == failed);
+        candidates
+    }
+
+    /// The first of `candidates` to answer, or what was wrong with each.
+    pub async fn find(&self, candidates: Vec<Address>, keepalive: Keepalive) -> Result<Master, String> {
+        let attempts = candidates.into_iter().map(|address| async move {
+            self.reach(&address, keepalive).await.map_err(|error| format!("{address}: {error:#}"))
+        });
+        net::first_to_succeed(attempts).await.map_err(|mut troubles| {
+            troubles.sort();
+            format!("no master can be used: {}", troubles.join("; "))
+        })
+    }
+
+    async fn reach(&self, address: &Address, keepalive: Keepalive) -> Result<Master> {
+        let (stream, peer) = net::dial(address, &self.credential, net::GRPC).await?;
+        let objection = self.trust.objection(peer.root_as(Rank::Master).context("it is not a master")?)?;
+        let channel = net::channel_over(stream, keepalive).await?;
+        let mut master = Master { address: address.clone(), key_state: KeyState::Pending, channel };
+        if let Some(objection) = objection {
+            // It learns this agent's name and nothing else, so that its operator can see who is knocking.
+            _ = self.enrol(&master, EnrolRequest { wrong_cluster: true, ..EnrolRequest::default() }).await;
+            bail!(objection);
+        }
+        master.key_state = self.ask_acceptance(&master, Duration::ZERO).await?;
+        Ok(master)
+    }
+
+    /// The master answers as soon as the key is accepted, or after `wait`.
+    pub async fn ask_acceptance(&self, master: &Master, wait: Duration) -> Result<KeyState> {
+        let (autosign_grains, wait_ms) = (self.autosign_grains.encode().into(), wait.as_millis() as u32);
+        self.enrol(master, EnrolRequest { autosign_grains, wait_ms, ..EnrolRequest::default() }).await
+    }
+
+    async fn enrol(&self, master: &Master, request: EnrolRequest) -> Result<KeyState> {
+        let limit = ENROL_TIMEOUT + Duration::from_millis(request.wait_ms.into());
+        let mut client = EnrolmentClient::with_interceptor(master.channel.clone(), self.name());
+        let request = EnrolRequest { protocol: PROTOCOL, version: VERSION.to_owned(), ..request };
+        let reply = tokio::time::timeout(limit, client.enrol(request)).await.context("it does not answer")?;
+        Ok(reply.map_err(|status| anyhow!(describe(&status)))?.get_ref().state())
+    }
+
+    pub fn agents(&self, master: &Master) -> Agents {
+        AgentsClient::with_interceptor(master.channel.clone(), self.name())
+            .max_decoding_message_size(FROM_MASTER_BYTES_MAX)
+    }
+
+    fn name(&self) -> Name {
+        Name(self.options.id.clone())
+    }
+
+    /// Why a key in this state gets no work, and what to do about it. `None` if it is accepted.
+    pub fn refusal(&self, state: KeyState) -> Option<String> {
+        let (id, fingerprint) = (&self.options.id, &self.fingerprint);
+        let (what, fix) = match state {
+            KeyState::Accepted => return None,
+            KeyState::Pending => ("is pending acceptance", format!("`salt-key -a {id}`")),
+            KeyState::Rejected => ("was rejected", format!("`salt-key -a {id} --include-rejected`")),
+            KeyState::Denied => (
+                "is denied, because another key has this id",
+                format!(
+                    "`salt-key -d {id}` if this machine replaces that one, or else give this one its own `id`"
+                ),
+            ),
+        };
+        Some(format!("the key of {id} {what} (fingerprint {fingerprint}); on a master, run {fix}"))
+    }
+}
+
+/// Names the agent in each request.
+#[derive(Clone)]
+pub struct Name(AgentId);
+
+impl Interceptor for Name {
+    fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
+        request
+            .metadata_mut()
+            .insert_bin(AGENT_HEADER, MetadataValue::from_bytes(self.0.as_str().as_bytes()));
+        Ok(request)
+    }
+}
+
+/// Growing pauses with jitter, so that a fleet does not return in step.
+#[derive(Default)]
+pub struct Backoff {
+    failures: i32,
+}
+
+impl Backoff {
+    const FIRST: Duration = Duration::from_millis(50);
+    /// About three seconds.
+    const GROWTH_MAX: i32 = 18;
+
+    pub async fn pause(&mut self) {
+        let longest = Self::FIRST.mul_f64(1.25f64.powi(self.failures));
+        self.failures = Self::GROWTH_MAX.min(self.failures + 1);
+        tokio::time::sleep(longest.mul_f64(0.5 + fastrand::f64() / 2.0)).await;
+    }
+}

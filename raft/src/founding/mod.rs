@@ -1,0 +1,217 @@
+//! How a master comes by its cluster: it has one, joins one, or founds one with its peers.
+//!
+//! Founding needs every listed master reachable, empty and agreed on the list, so a wiped disk can never
+//! found a second cluster.
+
+mod door;
+mod greeting;
+
+use std::collections::BTreeMap;
+use std::net::IpAddr;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use brine_proto::net::{self, Address, Connection, Credential, JOIN, PrivateKey, PublicKey, Rank};
+use brine_proto::wire::{Greeting, Member, Membership, PROTOCOL};
+use futures_util::future::join_all;
+use tokio::sync::{mpsc, watch};
+use tokio::time::{Instant, sleep, timeout};
+
+use crate::Config;
+use crate::storage::Log;
+use door::{Door, GREETING_TIMEOUT};
+
+/// The pause between rounds grows from the first of these to the second.
+const ROUND_PAUSES: (Duration, Duration) = (Duration::from_millis(50), Duration::from_secs(1));
+/// Masters seldom start at the same instant, so a shorter wait is not worth a warning.
+const QUIET_WAIT: Duration = Duration::from_secs(2);
+
+pub struct Joined {
+    pub me: Member,
+    pub root: PublicKey,
+    pub credential: Credential,
+    pub connections: mpsc::Receiver<Connection>,
+}
+
+enum Round {
+    Wait(String),
+    Join(Box<PrivateKey>),
+    Found(BTreeMap<u64, Member>),
+}
+
+pub async fn join(config: &Config, log: &Log, waiting: &watch::Sender<String>) -> Result<Joined> {
+    let me = describe_self(config, log.node_id().await?).await;
+    let bound_to = log.root()?.map(PublicKey);
+    let on_disk = PrivateKey::load(&config.root_key_file)?;
+    let stranger = Credential::self_signed(&PrivateKey::generate());
+    let greeting = Greeting {
+        protocol: PROTOCOL,
+        cluster_id: config.cluster_id.clone(),
+        member: Some(me.clone()),
+        founded: bound_to.is_some(),
+        ..Greeting::default()
+    };
+    let (door, connections) = Door::open(config, &stranger, greeting).await?;
+
+    let root = match on_disk {
+        Some(key) if bound_to == Some(key.public()) => key,
+        _ if bound_to.is_some() && config.peers.is_empty() => bail!(
+            "{} is missing, or is not the root key of the cluster in {}; restore it from a backup",
+            config.root_key_file.display(),
+            config.log_dir.display()
+        ),
+        on_disk => {
+            let seeker = Seeker { config, door: &door, credential: stranger, me: &me, bound_to };
+            seeker.seek(log, on_disk, waiting).await?
+        }
+    };
+    let credential = Credential::issue(&root, Rank::Master);
+    door.certify(root.public(), &credential);
+    let mut greeting = door.greeting.lock();
+    (greeting.founded, greeting.root_key) = (true, root.pem());
+    Ok(Joined { me, root: root.public(), credential, connections })
+}
+
+struct Seeker<'a> {
+    config: &'a Config,
+    door: &'a Door,
+    credential: Credential,
+    me: &'a Member,
+    /// The root that this master's data belongs to, when it has only lost the key file.
+    bound_to: Option<PublicKey>,
+}
+
+impl Seeker<'_> {
+    async fn seek(
+        &self,
+        log: &Log,
+        on_disk: Option<PrivateKey>,
+        waiting: &watch::Sender<String>,
+    ) -> Result<PrivateKey> {
+        let (began, mut pause, mut warned) = (Instant::now(), ROUND_PAUSES.0, String::new());
+        let (root, founders) = loop {
+            match self.round().await {
+                Round::Join(root) => {
+                    self.set_aside(on_disk.filter(|old| old.public() != root.public()))?;
+                    break (*root, None);
+                }
+                // Agents that trust a root key which outlived the data keep their trust.
+                Round::Found(members) => {
+                    break (
+                        on_disk.unwrap_or_else(PrivateKey::generate),
+                        Some(Membership { members, configs: vec![] }),
+                    );
+                }
+                Round::Wait(reason) => {
+                    let reason = format!("this master has not joined its cluster yet: {reason}");
+                    if reason != warned && began.elapsed() > QUIET_WAIT {
+                        tracing::warn!("{reason}");
+                        warned.clone_from(&reason);
+                    }
+                    waiting.send_replace(reason);
+                    sleep(pause).await;
+                    pause = ROUND_PAUSES.1.min(pause.mul_f32(1.2));
+                }
+            }
+        };
+        root.save(&self.config.root_key_file)?;
+        log.bind_to_cluster(&root.public().0, founders.as_ref()).await?;
+        let verb = if founders.is_some() { "founded" } else { "joined" };
+        tracing::info!("{verb} the cluster whose root key is {}", root.public().fingerprint());
+        Ok(root)
+    }
+
+    fn set_aside(&self, other_root: Option<PrivateKey>) -> Result<()> {
+        let Some(key) = other_root else { return Ok(()) };
+        let path = self.config.root_key_file.with_extension(format!("{}.old", brine_proto::Jid::now()));
+        tracing::warn!("this master had the root key of another cluster; it is now in {}", path.display());
+        Ok(key.save(&path)?)
+    }
+
+    async fn greet(&self, address: &Address) -> Result<Greeting> {
+        let (stream, _) = net::dial(address, &self.credential, JOIN).await?;
+        let (secret, mine) =
+            (self.config.secret.as_deref().unwrap_or_default(), self.door.greeting.lock().clone());
+        timeout(GREETING_TIMEOUT, greeting::greet(stream, secret, &mine)).await.context("it went silent")?
+    }
+
+    async fn round(&self) -> Round {
+        let replies = join_all(self.config.peers.iter().map(|address| self.greet(address))).await;
+        let (mut members, mut troubles) = (BTreeMap::from([(self.me.id, self.me.clone())]), Vec::new());
+        let mut lists = Vec::new();
+        for (address, reply) in self.config.peers.iter().zip(replies) {
+            let greeting = match reply {
+                Ok(greeting) => greeting,
+                Err(error) => {
+                    troubles.push(format!("{address}: {error:#}"));
+                    continue;
+                }
+            };
+            let member = greeting.member.unwrap_or_default();
+            match PrivateKey::from_pem(&greeting.root_key) {
+                Some(root) if self.bound_to.as_ref().is_none_or(|mine| *mine == root.public()) => {
+                    return Round::Join(Box::new(root));
+                }
+                Some(_) => {
+                    troubles.push(format!("{address} belongs to another cluster than this master's data"))
+                }
+                // Every master may have the same list, with itself in it.
+                None if member.id == self.me.id => {}
+                None if greeting.founded => {
+                    troubles.push(format!("{address} is starting, or has lost the root key"))
+                }
+                None => {
+                    lists.push((address, greeting.founders));
+                    members.insert(member.id, member);
+                }
+            }
+        }
+        if self.bound_to.is_some() {
+            let file = self.config.root_key_file.display();
+            troubles.push(format!(
+                "{file} is missing or wrong, and no other master has it; restore it from a backup"
+            ));
+        }
+        let founders: Vec<u64> =
+            if troubles.is_empty() { members.keys().copied().collect() } else { Vec::new() };
+        self.door.greeting.lock().founders.clone_from(&founders);
+        if !troubles.is_empty() {
+            return Round::Wait(troubles.join("; "));
+        }
+        match lists.iter().find(|(_, theirs)| *theirs != founders) {
+            Some((address, theirs)) if theirs.is_empty() => {
+                Round::Wait(format!("{address} has not reached all of its `cluster_peers`"))
+            }
+            Some((address, _)) => {
+                Round::Wait(format!("{address} lists other masters; make `cluster_peers` agree"))
+            }
+            None if founders[0] == self.me.id => Round::Found(members),
+            None => Round::Wait(format!("{} is about to found it", members[&founders[0]].name)),
+        }
+    }
+}
+
+async fn describe_self(config: &Config, id: u64) -> Member {
+    let host = match config.listen.host.parse::<IpAddr>() {
+        Ok(ip) if ip.is_unspecified() => address_towards(&config.peers).await.map(|ip| ip.to_string()),
+        _ => Some(config.listen.host.clone()),
+    };
+    let at = |port| host.clone().map(|host| Address { host, port }.to_string()).unwrap_or_default();
+    Member {
+        id,
+        name: config.name.clone(),
+        peer_address: at(config.listen.port),
+        agent_address: at(config.agent_port),
+    }
+}
+
+/// The address from which this machine reaches its peers. Connecting a UDP socket sends nothing.
+async fn address_towards(peers: &[Address]) -> Option<IpAddr> {
+    let local = async |peer: &Address| {
+        let remote = tokio::net::lookup_host((peer.host.as_str(), peer.port)).await.ok()?.next()?;
+        let socket = std::net::UdpSocket::bind(if remote.is_ipv4() { "0.0.0.0:0" } else { "[::]:0" }).ok()?;
+        socket.connect(remote).ok()?;
+        Some(socket.local_addr().ok()?.ip())
+    };
+    join_all(peers.iter().map(local)).await.into_iter().flatten().min_by_key(IpAddr::is_loopback)
+}

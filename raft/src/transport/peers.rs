@@ -1,0 +1,100 @@
+//! The connections to the other masters.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use brine_proto::net::{self, Address, Credential, Keepalive, PublicKey};
+use brine_proto::wire::consensus_client::ConsensusClient;
+use brine_proto::wire::{Empty, FROM_MASTER_BYTES_MAX, Member};
+use parking_lot::Mutex;
+use tonic::service::Interceptor;
+use tonic::service::interceptor::InterceptedService;
+use tonic::transport::Channel;
+use tonic::{Request, Status};
+
+use super::TARGET_HEADER;
+
+const IDENTIFY_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// Each lane is a connection of its own, so that nothing large queues ahead of a heartbeat.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Lane {
+    Control,
+    Log,
+    Transfer,
+}
+
+pub type Client = ConsensusClient<InterceptedService<Channel, Target>>;
+
+pub struct Peers {
+    credential: Credential,
+    root: PublicKey,
+    channels: Mutex<HashMap<(Address, Lane), Channel>>,
+    /// Who answers at each of `cluster_peers`. These addresses come before the ones that members gave,
+    /// which may be behind NAT or out of date.
+    configured: Mutex<HashMap<Address, u64>>,
+}
+
+impl Peers {
+    pub fn new(credential: Credential, root: PublicKey) -> Self {
+        Self { credential, root, channels: Mutex::default(), configured: Mutex::default() }
+    }
+
+    fn channel_at(&self, address: Address, lane: Lane) -> Channel {
+        let keepalive = if lane == Lane::Control { Keepalive::PROMPT } else { Keepalive::PATIENT };
+        let connect =
+            || net::master_channel(address.clone(), self.credential.clone(), self.root.clone(), keepalive);
+        self.channels.lock().entry((address.clone(), lane)).or_insert_with(connect).clone()
+    }
+
+    fn address_of(&self, member: &Member) -> Result<Address, Status> {
+        let configured = self.configured.lock();
+        (configured.iter().find(|(_, id)| **id == member.id).map(|(address, _)| address.clone()))
+            .or_else(|| Address::parse(&member.peer_address, 0).ok())
+            .ok_or_else(|| Status::unavailable(format!("master {} has no known address", member.name)))
+    }
+
+    pub fn channel(&self, member: &Member, lane: Lane) -> Result<Channel, Status> {
+        Ok(self.channel_at(self.address_of(member)?, lane))
+    }
+
+    pub fn client(&self, member: &Member, lane: Lane) -> Result<Client, Status> {
+        let client = ConsensusClient::with_interceptor(self.channel(member, lane)?, Target(member.id));
+        Ok(client.max_decoding_message_size(FROM_MASTER_BYTES_MAX))
+    }
+
+    async fn identify(&self, address: Address) -> Result<u64, Status> {
+        let mut client = ConsensusClient::new(self.channel_at(address, Lane::Control));
+        let reply = tokio::time::timeout(IDENTIFY_TIMEOUT, client.identify(Empty {})).await;
+        Ok(reply.map_err(|_| Status::unavailable("it does not answer"))??.into_inner().id)
+    }
+
+    /// Finds out who answers at an address from the settings.
+    pub async fn discover(&self, address: &Address) -> Result<(), Status> {
+        let id = self.identify(address.clone()).await?;
+        let mut configured = self.configured.lock();
+        configured.retain(|_, known| *known != id);
+        configured.insert(address.clone(), id);
+        Ok(())
+    }
+
+    /// The masters that have answered at addresses from the settings.
+    pub fn discovered(&self) -> Vec<Member> {
+        self.configured.lock().values().map(|id| Member { id: *id, ..Member::default() }).collect()
+    }
+
+    pub async fn answers(&self, member: &Member) -> bool {
+        let Ok(address) = self.address_of(member) else { return false };
+        self.identify(address).await.is_ok_and(|id| id == member.id)
+    }
+}
+
+#[derive(Clone)]
+pub struct Target(u64);
+
+impl Interceptor for Target {
+    fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
+        request.metadata_mut().insert(TARGET_HEADER, self.0.into());
+        Ok(request)
+    }
+}

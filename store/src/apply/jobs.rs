@@ -1,0 +1,223 @@
+//! Jobs, and each target's way from queued to its ending.
+//!
+//! A target is granted to one claimant, once, and never after it has expired. That is all that keeps a job
+//! from running twice, or after it was reported as never started.
+
+use std::io;
+
+use brine_proto::wire::TargetStatus::{Expired, Interrupted, Queued, Returned, Running};
+use brine_proto::wire::{
+    Ending, Expire, Job, JobProgress, JobRef, KeyState, Publish, RETURN_BYTES_MAX, RETURN_PART_BYTES,
+    Refusal, Report, ReturnPart, Speaker, Target, Verdict,
+};
+use prost::Message;
+
+use super::{Answer, Applied, refuse};
+use crate::transaction::Transaction;
+use crate::{Change, Read, slots};
+
+/// About what a target's keys and records take, beside its return.
+const TARGET_BYTES: usize = 160;
+const PARTS_MAX: u32 = (RETURN_BYTES_MAX / RETURN_PART_BYTES) as u32;
+const TOO_LATE: &str = "it did not ask for the job in time";
+
+pub fn publish(state: &mut Transaction, publish: Publish, now: u64) -> Applied {
+    let Publish { job: Some(job), mut targets, deliver_within_us } = publish else {
+        return refuse(Refusal::Malformed);
+    };
+    targets.sort();
+    targets.dedup();
+    let jid = create(state, job, &targets, now.saturating_add(deliver_within_us), now)?;
+    for id in &targets {
+        if state.key(KeyState::Accepted, id)?.is_none() {
+            expire_target(state, jid, id, "its key was removed", now)?;
+        }
+    }
+    state.announce(Change::Published { jid, targets });
+    Ok(Some(Answer::Jid(jid)))
+}
+
+/// Enters a job that the agent started by itself.
+pub fn record(state: &mut Transaction, agent: &Speaker, job: Job, now: u64) -> Applied {
+    let jid = create(state, job, std::slice::from_ref(&agent.id), now, now)?;
+    claim(state, agent, jid, now)?;
+    Ok(Some(Answer::Jid(jid)))
+}
+
+fn create(
+    state: &mut Transaction,
+    mut job: Job,
+    targets: &[String],
+    deadline: u64,
+    now: u64,
+) -> io::Result<u64> {
+    while state.progress(job.jid)?.is_some() {
+        job.jid += 1;
+    }
+    let jid = job.jid;
+    for id in targets {
+        state.put(slots::targets(jid).id(id), &Target { updated: now, ..Target::default() });
+        state.put(slots::open_jobs_of(id).number(jid), &JobRef { jid });
+    }
+    state.put(slots::job(jid), &job);
+    state.put(slots::open_jobs().number(jid), &JobRef { jid });
+    let bytes = job.encoded_len() + targets.len() * TARGET_BYTES;
+    update_progress(state, jid, bytes, now, |progress| {
+        (progress.created, progress.deadline, progress.queued) = (now, deadline, targets.len() as u64);
+    })?;
+    Ok(jid)
+}
+
+pub fn claim(state: &mut Transaction, agent: &Speaker, jid: u64, now: u64) -> Applied {
+    let in_time = state.progress(jid)?.is_some_and(|progress| now <= progress.deadline);
+    let verdict = match state.target(jid, &agent.id)? {
+        Some(target) if target.status() == Queued && in_time => {
+            let running = Target { status: Running.into(), claimant: agent.claimant, updated: now, ..target };
+            state.put(slots::targets(jid).id(&agent.id), &running);
+            update_progress(state, jid, 0, now, |progress| {
+                progress.queued -= 1;
+                progress.running += 1;
+            })?;
+            Verdict::Granted
+        }
+        Some(target) if target.status() == Queued => {
+            expire_target(state, jid, &agent.id, TOO_LATE, now)?;
+            Verdict::Closed
+        }
+        Some(target) if target.claimant != agent.claimant && target.status() != Expired => Verdict::Taken,
+        // The grant was lost on its way. This may also be an old copy of a claim whose job is running,
+        // so only the agent can say that it never started.
+        Some(target) if target.status() == Running => {
+            if in_time {
+                Verdict::Granted
+            } else {
+                Verdict::Late
+            }
+        }
+        _ => Verdict::Closed,
+    };
+    Ok(Some(Answer::Verdict(verdict.into())))
+}
+
+/// A return may replace `interrupted`, which a master can have inferred from an agent's silence.
+fn awaits_return(target: &Target) -> bool {
+    matches!(target.status(), Running | Interrupted)
+}
+
+pub fn store_part(state: &mut Transaction, agent: &Speaker, part: &ReturnPart, now: u64) -> Applied {
+    if part.number >= PARTS_MAX || part.data.len() > RETURN_PART_BYTES {
+        return refuse(Refusal::Malformed);
+    }
+    let Some(target) = state.target(part.jid, &agent.id)?.filter(awaits_return) else { return Ok(None) };
+    if part.number > target.parts {
+        return refuse(Refusal::PartsMissing);
+    }
+    if part.number == target.parts {
+        state.put(slots::part(part.jid, &agent.id, part.number), &part.data);
+        state.put(slots::targets(part.jid).id(&agent.id), &Target { parts: part.number + 1, ..target });
+        update_progress(state, part.jid, part.data.len(), now, |_| ())?;
+    }
+    Ok(None)
+}
+
+/// A report that changes nothing, such as a repeat or one for an evicted job, is acknowledged all the same.
+pub fn report(state: &mut Transaction, agent: &Speaker, report: Report, now: u64) -> Applied {
+    let ending = report.ending.unwrap_or_default();
+    let Some(target) = state.target(report.jid, &agent.id)? else { return Ok(None) };
+    let counts = match ending.status() {
+        Returned => awaits_return(&target),
+        Interrupted => target.status() == Running,
+        Expired => {
+            target.status() == Queued || (target.status() == Running && target.claimant == agent.claimant)
+        }
+        _ => return refuse(Refusal::Malformed),
+    };
+    if counts && ending.parts > target.parts {
+        return refuse(Refusal::PartsMissing);
+    }
+    if counts {
+        end(state, report.jid, &agent.id, target, &ending, now)?;
+    }
+    Ok(None)
+}
+
+pub fn expire(state: &mut Transaction, expire: &Expire, now: u64) -> Applied {
+    let ids = match expire.agents.as_slice() {
+        [] => state.targets(expire.jid)?.into_iter().map(|(id, _)| id).collect(),
+        named => named.to_vec(),
+    };
+    for id in ids {
+        expire_target(state, expire.jid, &id, &expire.reason, now)?;
+    }
+    Ok(None)
+}
+
+pub fn expire_target(state: &mut Transaction, jid: u64, id: &str, reason: &str, now: u64) -> io::Result<()> {
+    match state.target(jid, id)? {
+        Some(target) if target.status() == Queued => {
+            end(state, jid, id, target, &Ending::without_return(Expired, reason), now)
+        }
+        _ => Ok(()),
+    }
+}
+
+fn end(
+    state: &mut Transaction,
+    jid: u64,
+    id: &str,
+    target: Target,
+    ending: &Ending,
+    now: u64,
+) -> io::Result<()> {
+    state.put(slots::targets(jid).id(id), &Target { status: ending.status, updated: now, ..target });
+    state.put(slots::ending(jid, id), ending);
+    state.delete(slots::open_jobs_of(id).number(jid));
+    let progress = update_progress(state, jid, ending.encoded_len(), now, |progress| {
+        progress.queued -= u64::from(target.status() == Queued);
+        progress.running -= u64::from(target.status() == Running);
+        progress.endings += 1;
+    })?;
+    state.put(slots::ending_order(jid, progress.endings - 1), &id.to_owned());
+    state.announce(Change::Ended(jid));
+    Ok(())
+}
+
+fn update_progress(
+    state: &mut Transaction,
+    jid: u64,
+    added_bytes: usize,
+    now: u64,
+    update: impl FnOnce(&mut JobProgress),
+) -> io::Result<JobProgress> {
+    let mut progress = state.progress(jid)?.unwrap_or_default();
+    update(&mut progress);
+    progress.updated = now;
+    progress.bytes += added_bytes as u64;
+    if progress.queued + progress.running == 0 {
+        state.delete(slots::open_jobs().number(jid));
+    }
+    state.put(slots::progress().number(jid), &progress);
+    state.update_totals(|totals| totals.job_cache_bytes += added_bytes as u64)?;
+    Ok(progress)
+}
+
+pub fn evict(state: &mut Transaction, jids: &[u64]) -> Applied {
+    for &jid in jids {
+        let Some(progress) = state.progress(jid)? else { continue };
+        for (id, target) in state.targets(jid)? {
+            (0..target.parts).for_each(|number| state.delete(slots::part(jid, &id, number)));
+            state.delete(slots::ending(jid, &id));
+            state.delete(slots::targets(jid).id(&id));
+            if target.status().is_open() {
+                state.delete(slots::open_jobs_of(&id).number(jid));
+            }
+        }
+        (0..progress.endings).for_each(|nth| state.delete(slots::ending_order(jid, nth)));
+        state.delete(slots::job(jid));
+        state.delete(slots::open_jobs().number(jid));
+        state.delete(slots::progress().number(jid));
+        state.update_totals(|totals| totals.job_cache_bytes -= progress.bytes)?;
+        state.announce(Change::Ended(jid));
+    }
+    Ok(None)
+}

@@ -1,0 +1,88 @@
+//! Agents' keys. As in Salt, an id has at most one key in each state.
+
+use std::io;
+
+use brine_proto::wire::{Enrol, Key, KeyChange, KeyState, KeysOutcome, Refusal};
+
+use super::{Answer, Applied, jobs, refuse};
+use crate::transaction::Transaction;
+use crate::{Change, Read, slots};
+
+/// The state in which a request leaves a key, and whether that has to be written.
+///
+/// `key` is in the state that the master's policy gives a new one.
+pub fn enrolment(state: &impl Read, key: &Key) -> io::Result<(KeyState, bool)> {
+    if state.is_accepted(&key.id, &key.public_key)? {
+        return Ok((KeyState::Accepted, false));
+    }
+    if state.key(KeyState::Rejected, &key.id)?.is_some() {
+        return Ok((KeyState::Rejected, false));
+    }
+    let holder = match state.key(KeyState::Accepted, &key.id)? {
+        None => state.key(KeyState::Pending, &key.id)?,
+        accepted => accepted,
+    };
+    Ok(match holder {
+        None => (key.state(), true),
+        Some(holder) if holder.public_key != key.public_key => {
+            (KeyState::Denied, state.key(KeyState::Denied, &key.id)?.is_none())
+        }
+        Some(_) => (key.state(), key.state() != KeyState::Pending),
+    })
+}
+
+pub fn enrol(state: &mut Transaction, enrol: Enrol, now: u64) -> Applied {
+    let Some(key) = enrol.key else { return refuse(Refusal::Malformed) };
+    let (to, is_news) = enrolment(state, &key)?;
+    if is_news {
+        let mut was_listed = false;
+        for from in [KeyState::Pending, KeyState::Denied] {
+            was_listed |= remove_if_listed(state, &Key { state: from.into(), ..key.clone() }, now)?.is_some();
+        }
+        if !was_listed && to != KeyState::Accepted && state.totals()?.unaccepted_keys >= enrol.max_pending {
+            return refuse(Refusal::TooManyPending);
+        }
+        insert(state, key, to, now)?;
+    }
+    Ok(Some(Answer::KeyState(to.into())))
+}
+
+pub fn change(state: &mut Transaction, changes: Vec<KeyChange>, now: u64) -> Applied {
+    let mut done = Vec::new();
+    for change in changes {
+        let to = change.to.is_some().then(|| change.to());
+        let removed = remove_if_listed(state, &change.key.unwrap_or_default(), now)?;
+        done.push(removed.is_some());
+        if let (Some(key), Some(to)) = (removed, to) {
+            insert(state, key, to, now)?;
+        }
+    }
+    Ok(Some(Answer::Keys(KeysOutcome { done })))
+}
+
+fn insert(state: &mut Transaction, key: Key, to: KeyState, now: u64) -> io::Result<()> {
+    if let Some(displaced) = state.key(to, &key.id)? {
+        remove_if_listed(state, &displaced, now)?;
+    }
+    state.update_totals(|totals| totals.unaccepted_keys += u64::from(to != KeyState::Accepted))?;
+    state.announce(Change::Key(key.id.clone()));
+    state.put(slots::keys(to).id(&key.id), &Key { state: to.into(), since: now, ..key });
+    Ok(())
+}
+
+fn remove_if_listed(state: &mut Transaction, listed: &Key, now: u64) -> io::Result<Option<Key>> {
+    let stored = state.key(listed.state(), &listed.id)?;
+    let Some(key) = stored.filter(|key| key.public_key == listed.public_key) else { return Ok(None) };
+    state.delete(slots::keys(key.state()).id(&key.id));
+    state.announce(Change::Key(key.id.clone()));
+    if key.state() == KeyState::Accepted {
+        // The next machine to take this id inherits nothing.
+        state.delete(slots::facts(&key.id));
+        for jid in state.open_jobs_of(&key.id)? {
+            jobs::expire_target(state, jid, &key.id, "its key was removed", now)?;
+        }
+    } else {
+        state.update_totals(|totals| totals.unaccepted_keys -= 1)?;
+    }
+    Ok(Some(key))
+}

@@ -1,0 +1,85 @@
+//! What each command does to the state. No clock or randomness: every replica must agree.
+
+mod content;
+mod jobs;
+mod keys;
+
+use std::io;
+
+use brine_proto::wire::command::Action;
+use brine_proto::wire::outcome::Result as Answer;
+use brine_proto::wire::{Command, Outcome, Outcomes, PastRequest, Proposal, Refusal, Speaker};
+use prost::Message;
+
+pub use keys::enrolment;
+
+use crate::transaction::Transaction;
+use crate::{Read, slots};
+
+/// `None` is plain success.
+type Applied = io::Result<Option<Answer>>;
+
+fn refuse(refusal: Refusal) -> Applied {
+    Ok(Some(Answer::Refused(refusal.into())))
+}
+
+pub fn proposal(state: &mut Transaction, proposal: &Proposal) -> io::Result<Outcomes> {
+    let outcomes = (proposal.commands.iter())
+        .map(|bytes| Ok(once(state, Command::decode(bytes.clone())?, proposal.time)?.encode_to_vec().into()))
+        .collect::<io::Result<_>>()?;
+    Ok(Outcomes { outcomes })
+}
+
+fn once(state: &mut Transaction, command: Command, now: u64) -> io::Result<Outcome> {
+    let Command { request_id, speaker, action } = command;
+    // Skipping it would make this replica differ from the others.
+    let action = action.ok_or_else(|| {
+        io::Error::other("the log holds a command from a newer release of Brine; upgrade this master")
+    })?;
+    if let Some(speaker) = &speaker
+        && !state.is_accepted(&speaker.id, &speaker.public_key)?
+    {
+        return Ok(Outcome { result: refuse(Refusal::KeyNotAccepted)? });
+    }
+    if request_id.is_empty() {
+        return Ok(Outcome { result: dispatch(state, action, speaker, now)? });
+    }
+    if let Some(past) = state.get(&slots::request(&request_id))? {
+        return Ok(past.outcome.unwrap_or_default());
+    }
+    let outcome = Outcome { result: dispatch(state, action, speaker, now)? };
+    if !matches!(outcome.result, Some(Answer::Refused(_))) {
+        state.put(slots::request(&request_id), &PastRequest { time: now, outcome: Some(outcome.clone()) });
+    }
+    Ok(outcome)
+}
+
+fn dispatch(state: &mut Transaction, action: Action, speaker: Option<Speaker>, now: u64) -> Applied {
+    match (action, speaker) {
+        (Action::Enrol(enrol), None) => keys::enrol(state, enrol, now),
+        (Action::ChangeKeys(change), None) => keys::change(state, change.changes, now),
+        (Action::Publish(publish), None) => jobs::publish(state, publish, now),
+        (Action::Expire(expire), None) => jobs::expire(state, &expire, now),
+        (Action::Evict(evict), None) => jobs::evict(state, &evict.jids),
+        (Action::CommitRevision(commit), None) => content::commit(state, commit, now),
+        (Action::ForgetRequests(forget), None) => forget_requests(state, forget.before),
+        (Action::SetFacts(facts), Some(agent)) => {
+            state.put(slots::facts(&agent.id), &facts);
+            Ok(None)
+        }
+        (Action::Claim(job), Some(agent)) => jobs::claim(state, &agent, job.jid, now),
+        (Action::StorePart(part), Some(agent)) => jobs::store_part(state, &agent, &part, now),
+        (Action::Report(report), Some(agent)) => jobs::report(state, &agent, report, now),
+        (Action::Record(job), Some(agent)) => jobs::record(state, &agent, job, now),
+        _ => refuse(Refusal::Malformed),
+    }
+}
+
+fn forget_requests(state: &mut Transaction, before: u64) -> Applied {
+    for (id, past) in state.scan(&slots::request(&[]))? {
+        if past.time < before {
+            state.delete(slots::request(&id));
+        }
+    }
+    Ok(None)
+}

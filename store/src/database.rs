@@ -1,0 +1,47 @@
+//! How Brine opens RocksDB: with bounded memory and logs, in a table format that it chooses.
+
+use std::io;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use rocksdb::{BlockBasedOptions, Cache, DB, DBCompressionType, DBRawIterator, Options, ReadOptions};
+
+const CACHE_BYTES: usize = 32 << 20;
+const MEMTABLE_BYTES: usize = 16 << 20;
+/// Larger values go to blob files, which compaction does not rewrite.
+const BLOB_BYTES_MIN: u64 = 4 << 10;
+/// Pinned, so that an older release can open what a newer RocksDB wrote.
+const TABLE_FORMAT: i32 = 5;
+
+static CACHE: LazyLock<Cache> = LazyLock::new(|| Cache::new_lru_cache(CACHE_BYTES));
+
+pub fn open(path: &Path) -> io::Result<DB> {
+    let mut tables = BlockBasedOptions::default();
+    tables.set_block_cache(&CACHE);
+    tables.set_cache_index_and_filter_blocks(true);
+    tables.set_bloom_filter(10.0, false);
+    tables.set_format_version(TABLE_FORMAT);
+
+    let mut options = Options::default();
+    options.create_if_missing(true);
+    options.set_block_based_table_factory(&tables);
+    options.set_compression_type(DBCompressionType::Lz4);
+    options.set_write_buffer_size(MEMTABLE_BYTES);
+    options.set_max_write_buffer_number(3);
+    options.set_enable_blob_files(true);
+    options.set_min_blob_size(BLOB_BYTES_MIN);
+    options.set_blob_compression_type(DBCompressionType::Lz4);
+    options.set_enable_blob_gc(true);
+    options.set_max_open_files(512);
+    options.set_keep_log_file_num(2);
+    options.set_max_log_file_size(4 << 20);
+    DB::open(&options, path)
+        .map_err(|error| io::Error::other(format!("cannot open {}: {error}", path.display())))
+}
+
+/// An iterator over the keys that start with `prefix`, at no position yet.
+pub fn prefixed<'a>(db: &'a DB, prefix: &[u8]) -> DBRawIterator<'a> {
+    let mut options = ReadOptions::default();
+    options.set_iterate_range(rocksdb::PrefixRange(prefix));
+    db.raw_iterator_opt(options)
+}

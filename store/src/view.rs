@@ -1,0 +1,171 @@
+//! Reading the state.
+
+use std::io;
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use brine_proto::wire::{
+    Ending, Facts, Job, JobProgress, Key, KeyState, Position, Revision, Target, Totals, Tree,
+};
+use bytes::{Bytes, BytesMut};
+use prost::Message;
+use rocksdb::DB;
+
+use crate::database;
+use crate::slots::{self, Slot};
+
+/// This replica's state, as far as it has applied the log.
+#[derive(Clone)]
+pub struct View(pub(crate) Arc<DB>);
+
+fn decode<T: Message + Default>(bytes: Bytes) -> io::Result<T> {
+    T::decode(bytes).map_err(|error| io::Error::other(format!("a record of the state is damaged: {error}")))
+}
+
+/// Look-ups, in a [`View`] or in the midst of `apply`.
+pub trait Read {
+    fn raw(&self, key: &[u8]) -> io::Result<Option<Bytes>>;
+
+    /// The records under a prefix in key order, each with the rest of its key.
+    fn raw_scan(&self, prefix: &[u8]) -> io::Result<Vec<(Vec<u8>, Bytes)>>;
+
+    fn get<T: Message + Default>(&self, slot: &Slot<T>) -> io::Result<Option<T>> {
+        self.raw(&slot.key)?.map(decode).transpose()
+    }
+
+    fn scan<T: Message + Default>(&self, slot: &Slot<T>) -> io::Result<Vec<(Vec<u8>, T)>> {
+        self.raw_scan(&slot.key)?.into_iter().map(|(suffix, bytes)| Ok((suffix, decode(bytes)?))).collect()
+    }
+
+    fn records<T: Message + Default>(&self, slot: &Slot<T>) -> io::Result<Vec<T>> {
+        Ok(self.scan(slot)?.into_iter().map(|(_, record)| record).collect())
+    }
+
+    fn position(&self) -> io::Result<Position> {
+        Ok(self.get(&slots::position())?.unwrap_or_default())
+    }
+
+    fn totals(&self) -> io::Result<Totals> {
+        Ok(self.get(&slots::totals())?.unwrap_or_default())
+    }
+
+    fn key(&self, state: KeyState, id: &str) -> io::Result<Option<Key>> {
+        self.get(&slots::keys(state).id(id))
+    }
+
+    fn is_accepted(&self, id: &str, public_key: &[u8]) -> io::Result<bool> {
+        Ok(self.key(KeyState::Accepted, id)?.is_some_and(|key| key.public_key == public_key))
+    }
+
+    /// Sorted by state, then id.
+    fn all_keys(&self) -> io::Result<Vec<Key>> {
+        self.records(&slots::all_keys())
+    }
+
+    /// Sorted.
+    fn accepted_ids(&self) -> io::Result<Vec<String>> {
+        Ok(self.records(&slots::keys(KeyState::Accepted))?.into_iter().map(|key| key.id).collect())
+    }
+
+    fn facts(&self, id: &str) -> io::Result<Option<Facts>> {
+        self.get(&slots::facts(id))
+    }
+
+    /// Oldest first.
+    fn revisions(&self, tree: Tree) -> io::Result<Vec<Revision>> {
+        self.records(&slots::revisions(tree))
+    }
+
+    fn current_revision(&self, tree: Tree) -> io::Result<Option<Revision>> {
+        Ok(self.revisions(tree)?.pop())
+    }
+
+    fn job(&self, jid: u64) -> io::Result<Option<Job>> {
+        self.get(&slots::job(jid))
+    }
+
+    fn progress(&self, jid: u64) -> io::Result<Option<JobProgress>> {
+        self.get(&slots::progress().number(jid))
+    }
+
+    fn open_jobs(&self) -> io::Result<Vec<u64>> {
+        Ok(self.records(&slots::open_jobs())?.into_iter().map(|job| job.jid).collect())
+    }
+
+    fn open_jobs_of(&self, id: &str) -> io::Result<Vec<u64>> {
+        Ok(self.records(&slots::open_jobs_of(id))?.into_iter().map(|job| job.jid).collect())
+    }
+
+    fn target(&self, jid: u64, id: &str) -> io::Result<Option<Target>> {
+        self.get(&slots::targets(jid).id(id))
+    }
+
+    /// Sorted by id.
+    fn targets(&self, jid: u64) -> io::Result<Vec<(String, Target)>> {
+        let targets = self.scan(&slots::targets(jid))?;
+        Ok(targets.into_iter().map(|(suffix, target)| (slots::id_in(&suffix), target)).collect())
+    }
+
+    /// Whose ending was the job's `nth`, counting from 0.
+    fn nth_ended(&self, jid: u64, nth: u64) -> io::Result<Option<String>> {
+        self.get(&slots::ending_order(jid, nth))
+    }
+
+    /// How a target ended, with the parts of its return put together.
+    fn ending(&self, jid: u64, id: &str) -> io::Result<Option<Ending>> {
+        let Some(mut ending) = self.get(&slots::ending(jid, id))? else { return Ok(None) };
+        if ending.parts > 0 {
+            let mut value = BytesMut::new();
+            for number in 0..std::mem::take(&mut ending.parts) {
+                // The job may be evicted under this read.
+                let Some(part) = self.get(&slots::part(jid, id, number))? else { return Ok(None) };
+                value.extend_from_slice(&part);
+            }
+            value.extend_from_slice(&ending.value);
+            ending.value = value.freeze();
+        }
+        Ok(Some(ending))
+    }
+}
+
+impl Read for View {
+    fn raw(&self, key: &[u8]) -> io::Result<Option<Bytes>> {
+        Ok(self.0.get(key).map_err(io::Error::other)?.map(Bytes::from))
+    }
+
+    fn raw_scan(&self, prefix: &[u8]) -> io::Result<Vec<(Vec<u8>, Bytes)>> {
+        let mut found = Vec::new();
+        self.visit(prefix, |suffix, value| {
+            found.push((suffix.to_vec(), Bytes::copy_from_slice(value)));
+            Ok(ControlFlow::Continue(()))
+        })?;
+        Ok(found)
+    }
+}
+
+impl View {
+    /// Shows the cached jobs to `visitor`, oldest first, until it breaks off.
+    pub fn visit_jobs(
+        &self,
+        mut visitor: impl FnMut(u64, JobProgress) -> io::Result<ControlFlow<()>>,
+    ) -> io::Result<()> {
+        self.visit(&slots::progress().key, |suffix, value| {
+            visitor(slots::number_in(suffix), decode(Bytes::copy_from_slice(value))?)
+        })
+    }
+
+    fn visit(
+        &self,
+        prefix: &[u8],
+        mut visitor: impl FnMut(&[u8], &[u8]) -> io::Result<ControlFlow<()>>,
+    ) -> io::Result<()> {
+        let mut records = database::prefixed(&self.0, prefix);
+        records.seek_to_first();
+        while let Some((key, value)) = records.item()
+            && visitor(&key[prefix.len()..], value)?.is_continue()
+        {
+            records.next();
+        }
+        records.status().map_err(io::Error::other)
+    }
+}
