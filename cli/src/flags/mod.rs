@@ -44,7 +44,7 @@ impl Invocation {
         if has_flag("--version") {
             return finish(&version::line(&self.name));
         }
-        if has_flag("--versions-report") || has_flag("-V") {
+        if ["-V", "--versions", "--versions-report"].into_iter().any(has_flag) {
             return finish(&version::report());
         }
         let mut args = vec![OsString::from(&self.name)];

@@ -80,6 +80,6 @@ fn hint(setting: &Setting, value: &Value) -> String {
         (Kind::Text | Kind::Secret | Kind::TextList | Kind::Choice(_), Value::Bool(_)) => {
             "YAML reads yes, no, on and off as booleans; put the word in quotes".to_owned()
         }
-        _ => format!("{} Without this line it is `{}`.", setting.about, setting.default),
+        _ => format!("{} The default is `{}`.", setting.about, setting.default),
     }
 }

@@ -48,8 +48,8 @@ pub struct Loaded {
 
 pub fn load(request: Request) -> anyhow::Result<Loaded> {
     let Request { role, program, overrides, .. } = request;
-    let folder = std::path::absolute(request.folder).context("the settings folder has no usable name")?;
-    let main_file = folder.join(salt_name(role));
+    let main_file =
+        std::path::absolute(main_file(request.folder, role)).context("cannot find the settings folder")?;
     let mut loaded =
         Loaded { settings: defaults(role)?, warnings: Vec::new(), needless: Vec::new(), id_is_new: false };
     let default_include = loaded.settings.get("default_include").cloned().unwrap_or_default();
@@ -78,7 +78,7 @@ pub fn load(request: Request) -> anyhow::Result<Loaded> {
     }
     settings.0.extend(map! {
         "conf_file" => path_value(&main_file),
-        "config_dir" => path_value(&folder),
+        "config_dir" => main_file.parent().map(path_value),
         "__cli" => program,
         "__role" => salt_name(role),
     });
@@ -120,6 +120,15 @@ impl Loaded {
         self.settings.0.insert(name, value);
         Ok(())
     }
+}
+
+/// `SALT_MASTER_CONFIG` and `SALT_MINION_CONFIG` replace the default file only.
+fn main_file(folder: &Path, role: Role) -> PathBuf {
+    let named =
+        std::env::var_os(format!("SALT_{}_CONFIG", salt_name(role).to_uppercase())).map(PathBuf::from);
+    named
+        .filter(|file| folder == DEFAULT_FOLDER && file.is_file())
+        .unwrap_or_else(|| folder.join(salt_name(role)))
 }
 
 /// What Salt calls the role, and its settings file.
