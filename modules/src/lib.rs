@@ -18,6 +18,7 @@ pub mod source;
 pub mod state;
 pub mod states;
 pub mod table;
+pub mod unpack;
 pub mod upstream;
 
 pub use anyhow::Result;

@@ -149,6 +149,13 @@ impl Access {
         Self { user: user.or(other.user), group: group.or(other.group), mode: mode.or(other.mode) }
     }
 
+    /// Whether it names another user or group than `other` does.
+    pub fn overrides(&self, other: &Self) -> bool {
+        let id = |account: &Option<Account>| account.as_ref().and_then(|account| account.id);
+        let differs = |ours, theirs| id(ours).is_some() && id(ours) != id(theirs);
+        differs(&self.user, &other.user) || differs(&self.group, &other.group)
+    }
+
     /// Fails if the user or group does not exist.
     pub fn verify(&self) -> Result<()> {
         for (kind, account) in [("User", &self.user), ("Group", &self.group)] {

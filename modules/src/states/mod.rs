@@ -1,5 +1,6 @@
 //! The state modules.
 
+mod archive;
 mod cmd;
 mod editor;
 mod environ;
@@ -14,6 +15,7 @@ use crate::table::Table;
 
 #[rustfmt::skip]
 pub static STATES: Table<StateEntry> = Table(&[
+    ("archive", archive::STATES),
     ("cmd", cmd::STATES),
     ("environ", environ::STATES),
     ("file", file::STATES),
