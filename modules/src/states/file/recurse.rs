@@ -221,7 +221,7 @@ impl State for Recurse {
         let (name, access) = (self.name.absolute()?, self.owner.with_mode(self.writing.dir_mode)?);
         ensure!(name.is_dir() || !name.exists(), "The path {} exists and is not a directory", self.name);
         let mut layout = self.layout(context, name).context("Recurse failed")?;
-        if !name.exists() {
+        if layout.folders.is_empty() && !name.exists() {
             layout.folders.insert(name.into());
         }
         self.prefetch(context, &layout)?;
