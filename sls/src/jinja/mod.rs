@@ -1,10 +1,31 @@
 //! Jinja as Salt has it.
+//!
+//! minijinja runs the control flow. Its values are immutable and its operators are not Python's, so
+//! `translate` rewrites each template until every operation on a value is a call into `intrinsics`.
+
+mod args;
+mod cache;
+mod error;
+mod format;
+mod intrinsics;
+mod library;
+mod limits;
+mod methods;
+mod run;
+mod salt;
+mod source;
+mod syntax;
+mod translate;
+mod values;
+mod variables;
 
 use std::sync::Arc;
 
 use brine_proto::{Map, Settings};
 
-use crate::{Error, Files, Functions, Location};
+pub use self::cache::Cache;
+pub use self::source::Rendered;
+use crate::{Error, Files, Functions};
 
 /// Text to render, and where it came from.
 #[derive(Clone, Copy, Debug)]
@@ -39,43 +60,14 @@ impl Scope {
     }
 }
 
-/// Compiled templates and converted data, shared by the clones of a [`Scope`].
-#[derive(Clone, Default)]
-pub struct Cache(Arc<minijinja::Environment<'static>>);
-
-/// A template's output.
-#[derive(Debug)]
-pub struct Rendered {
-    pub text: String,
-    file: String,
-}
-
-impl Rendered {
-    /// The place in the user's source that made this place in the output. Both count from 1.
-    pub fn locate(&self, line: usize, column: usize) -> Option<Location> {
-        let text = self.text.lines().nth(line.checked_sub(1)?)?.to_owned();
-        Some(Location { file: self.file.clone(), line, column, text })
-    }
-}
-
 /// Renders a template. `variables` adds to, or replaces, `salt`, `grains`, `pillar`, `opts` and `saltenv`.
 ///
 /// Where they hold `sls`, `tpldir` and its kin are set from it and the template's path.
 pub fn render(template: &Template, scope: &Scope, variables: &Map) -> Result<Rendered, Error> {
-    let mut variables = variables.clone();
-    variables.insert("grains", Map::clone(&scope.grains));
-    variables.insert("pillar", Map::clone(&scope.pillar));
-    let text = scope.cache.0.render_str(template.text, convert(&variables.into()));
-    let text = text.map_err(|error| Error::new(error.to_string()))? + "\n";
-    Ok(Rendered { text, file: template.path.unwrap_or("<template>").into() })
+    limits::metered(|| run::render(template, scope, variables))
 }
 
-fn convert(value: &brine_proto::Value) -> minijinja::Value {
-    match value {
-        brine_proto::Value::Map(map) => {
-            minijinja::Value::from_pairs(map.iter().map(|(k, v)| (convert(k), convert(v))))
-        }
-        brine_proto::Value::List(items) => items.iter().map(convert).collect(),
-        other => crate::python::str(other).into(),
-    }
+/// Compiles an SLS file's template, and runs none of it.
+pub fn check_syntax(template: &Template, scope: &Scope) -> Result<(), Error> {
+    run::compile(template, scope, true).map(drop)
 }

@@ -9,6 +9,6 @@ pub mod text;
 
 pub use fnmatch::fnmatch;
 pub use json::JsonStyle;
-pub use pretty::pformat;
+pub use pretty::{pformat, pformat_indented};
 pub use printing::{float_repr, repr, str};
 pub use regex::{Flags, Match, Regex};

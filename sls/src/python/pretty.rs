@@ -11,7 +11,12 @@ const WIDTH: usize = 80;
 
 /// Python's `pprint.pformat(value)`.
 pub fn pformat(value: &Value) -> String {
-    Shape::of(value).format()
+    pformat_indented(value, 1)
+}
+
+/// [`pformat`] with `indent` columns for each level.
+pub fn pformat_indented(value: &Value, indent: usize) -> String {
+    Shape::of(value).format(indent)
 }
 
 /// The order in which Python sorts keys. Kinds that it cannot compare go by their type's name.
@@ -53,9 +58,9 @@ impl Shape {
         Self::Group("{", entries.into_iter().map(|(key, item)| (repr(&key) + ": ", item)).collect(), "}")
     }
 
-    pub(crate) fn format(&self) -> String {
+    pub(crate) fn format(&self, indent: usize) -> String {
         let mut out = String::new();
-        self.write(&mut out, 0, 0);
+        self.write(&mut out, indent.clamp(1, WIDTH), 0, 0);
         out
     }
 
@@ -72,21 +77,21 @@ impl Shape {
     }
 
     /// `trailing` is the room that the brackets and commas after this value need.
-    fn write(&self, out: &mut String, column: usize, trailing: usize) {
+    fn write(&self, out: &mut String, indent: usize, column: usize, trailing: usize) {
         let line = self.on_one_line();
         let fits = column + line.chars().count() + trailing <= WIDTH;
         match self {
             Self::Text(text) if !fits && !text.is_empty() => write_long_text(out, text, column, trailing),
             Self::Group(open, items, close) if !fits => {
-                out.push_str(open);
-                let column = column + open.len();
+                out.push_str(&format!("{open:indent$}"));
+                let column = column + indent;
                 for (index, (label, item)) in items.iter().enumerate() {
                     if index > 0 {
                         out.push_str(&format!(",\n{}", " ".repeat(column)));
                     }
                     out.push_str(label);
                     let trailing = if index + 1 == items.len() { trailing + close.len() } else { 1 };
-                    item.write(out, column + label.chars().count(), trailing);
+                    item.write(out, indent, column + label.chars().count(), trailing);
                 }
                 out.push_str(close);
             }

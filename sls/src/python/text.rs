@@ -1,4 +1,4 @@
-//! Python's ideas of white space, lines and numbers in text.
+//! Python's ideas of white space, lines, numbers and paths in text.
 
 /// Python's `str.isspace`, for one character.
 pub fn is_space(c: char) -> bool {
@@ -52,6 +52,23 @@ pub fn parse_float(text: &str) -> Option<f64> {
     let is_digit = |c: char| c.is_ascii_digit();
     let between_digits = |(at, _)| text[..at].ends_with(is_digit) && text[at + 1..].starts_with(is_digit);
     text.match_indices('_').all(between_digits).then(|| text.replace('_', "").parse().ok())?
+}
+
+/// Python's `os.path.normpath`.
+pub fn normalize_path(path: &str) -> String {
+    let root = match path.len() - path.trim_start_matches('/').len() {
+        slashes @ ..=2 => &path[..slashes],
+        _ => "/",
+    };
+    let mut parts = Vec::new();
+    for part in path.split('/').filter(|part| !matches!(*part, "" | ".")) {
+        match (part, parts.last()) {
+            ("..", None) if !root.is_empty() => {}
+            ("..", Some(last)) if *last != ".." => _ = parts.pop(),
+            _ => parts.push(part),
+        }
+    }
+    Some(root.to_owned() + &parts.join("/")).filter(|path| !path.is_empty()).unwrap_or_else(|| ".".into())
 }
 
 /// Reads the hexadecimal digits of an escape such as `\x41`.

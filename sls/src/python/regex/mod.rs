@@ -9,6 +9,7 @@ use std::sync::{Arc, OnceLock};
 use fancy_regex::{RegexBuilder, RegexInput};
 
 use self::replacement::Replacement;
+pub(crate) use self::translate::control_character;
 use super::printing::text_repr;
 use crate::Error;
 

@@ -40,7 +40,7 @@ fn opening(flags: Flags) -> &'static str {
     }
 }
 
-pub(super) fn control_character(letter: char) -> Option<char> {
+pub(crate) fn control_character(letter: char) -> Option<char> {
     "abtnvfr".find(letter).map(|index| char::from(7 + index as u8))
 }
 

@@ -1,0 +1,171 @@
+//! The `salt` variable, through which templates call execution functions.
+
+use std::sync::Arc;
+
+use minijinja::Value;
+
+use super::args::Args;
+use super::error::{Result, carry, error, misspelt};
+use super::limits::Depth;
+use super::values::{Dict, Object, Python, View, from_data, to_data};
+use crate::Functions;
+
+/// Stands in for a default that is handed back as it is.
+const DEFAULT_MARK: &str = "\0the template's default\0";
+
+/// `salt` itself, one of its modules, or one function.
+#[derive(Clone)]
+pub struct Salt {
+    functions: Arc<dyn Functions>,
+    /// Empty, `module` or `module.function`.
+    pub name: String,
+}
+
+impl Salt {
+    pub fn new(functions: Arc<dyn Functions>) -> Self {
+        Self { functions, name: String::new() }
+    }
+
+    pub fn is_root(&self) -> bool {
+        self.name.is_empty()
+    }
+
+    pub fn is_function(&self) -> bool {
+        self.name.contains('.')
+    }
+
+    /// The names that [`Salt::member`] knows.
+    pub fn names(&self) -> Vec<String> {
+        let prefix = if self.is_root() { String::new() } else { format!("{}.", self.name) };
+        self.functions
+            .names()
+            .iter()
+            .filter_map(|name| Some(name.strip_prefix(&prefix)?.to_owned()))
+            .collect()
+    }
+
+    pub fn member(&self, name: &str) -> Option<Value> {
+        let name = if self.is_root() { name.to_owned() } else { format!("{}.{name}", self.name) };
+        let member = Self { functions: self.functions.clone(), name };
+        let exists =
+            if member.is_function() { self.functions.exists(&member.name) } else { member.is_module() };
+        exists.then(|| Object::Salt(member).into())
+    }
+
+    fn is_module(&self) -> bool {
+        // The modules that templates use most are known without a list of every function.
+        self.functions.exists(&format!("{}.get", self.name)) || !self.names().is_empty()
+    }
+
+    /// Functions work on copies. This adds what Salt's do to the template's own lists and dictionaries.
+    pub fn call(&self, args: &Args) -> Result<Value> {
+        match self.name.as_str() {
+            "pillar.get" | "grains.get" | "config.get" => self.get(args),
+            "grains.filter_by" | "pillar.filter_by" => self.filter_by(args),
+            "defaults.merge" if args.find(3, "in_place").flag(true)? => self.update(args, Some("src")),
+            "defaults.update" if args.find(3, "in_place").flag(true)? => self.update(args, None),
+            "slsutil.update" => self.update(args, Some("upd")),
+            _ => self.invoke(args),
+        }
+    }
+
+    fn invoke(&self, args: &Args) -> Result<Value> {
+        invoke(&*self.functions, &self.name, args)
+    }
+
+    /// A default is not looked at, so it may be undefined.
+    fn get(&self, args: &Args) -> Result<Value> {
+        let default =
+            args.find(1, "default").0.filter(|default| matches!(default.view(), View::Undefined(_)));
+        let Some(default) = default.filter(|_| args.find(2, "merge").0.is_none()) else {
+            return self.invoke(args);
+        };
+        let found = self.invoke(&replacing(args, 1, "default", DEFAULT_MARK.into()))?;
+        Ok(if found.as_str() == Some(DEFAULT_MARK) { default.clone() } else { found })
+    }
+
+    /// Without a base, the result is the table's own entry, and `merge` changes it in place.
+    fn filter_by(&self, args: &Args) -> Result<Value> {
+        let Some(View::Dict(table)) = args.find(0, "lookup_dict").0.map(Python::view) else {
+            return self.invoke(args);
+        };
+        if let Some(base) = args.find(4, "base").given()
+            && table.get(base)?.is_some()
+        {
+            return self.invoke(args);
+        }
+        let entries = table.entries();
+        let numbered = entries.iter().enumerate().filter(|(_, (_, entry))| !entry.is_none());
+        let numbered = Dict::from_entries(numbered.map(|(index, (key, _))| (key.clone(), index.into())))?;
+        let chosen = self.invoke(&replacing(
+            &replacing(args, 0, "lookup_dict", numbered.into()),
+            2,
+            "merge",
+            ().into(),
+        ))?;
+        let Some((_, entry)) = chosen.as_usize().and_then(|index| entries.get(index)) else {
+            return self.invoke(args);
+        };
+        if args.find(2, "merge").flag(false)? {
+            absorb(entry, &self.invoke(args)?, None, Depth::default())?;
+        }
+        Ok(entry.clone())
+    }
+
+    fn update(&self, args: &Args, source: Option<&str>) -> Result<Value> {
+        let (updated, destination) = (self.invoke(args)?, args.require(0, "dest")?);
+        absorb(destination, &updated, source.and_then(|name| args.find(1, name).0), Depth::default())?;
+        Ok(destination.clone())
+    }
+}
+
+/// Calls an execution function with copies of the arguments.
+pub fn invoke(functions: &dyn Functions, name: &str, args: &Args) -> Result<Value> {
+    if !functions.exists(name) {
+        let known = functions.names();
+        return Err(carry(misspelt(
+            format!("'{name}' is not available"),
+            name,
+            known.iter().map(String::as_str),
+        )));
+    }
+    let positional = args.positional.iter().map(to_data).collect::<Result<_>>()?;
+    let named = args
+        .named
+        .iter()
+        .map(|(name, value)| Ok((to_data(name)?, to_data(value)?)))
+        .collect::<Result<_>>()?;
+    let returned = functions.call(name, brine_proto::Args { positional, named });
+    returned.map(|value| from_data(&value)).map_err(|cause| error(format!("salt['{name}'] failed: {cause}")))
+}
+
+/// The same arguments, with another value for the one at `index` or called `name`, if it is there.
+fn replacing<'a>(args: &Args<'a>, index: usize, name: &str, value: Value) -> Args<'a> {
+    let mut args = args.clone();
+    let named = args.named.iter_mut().find(|(given, _)| given.as_str() == Some(name)).map(|(_, value)| value);
+    if let Some(argument) = args.positional.to_mut().get_mut(index).or(named) {
+        *argument = value;
+    }
+    args
+}
+
+/// Makes `destination` equal to `updated`, which is a changed copy of it, so that its aliases see the change.
+/// What came unchanged from `source` is shared with it.
+fn absorb(destination: &Value, updated: &Value, source: Option<&Value>, depth: Depth) -> Result<()> {
+    let (destination, depth) = (destination.dict()?, depth.deeper()?);
+    let source = source.and_then(|source| source.dict().ok());
+    for (key, value) in updated.dict()?.entries() {
+        let (old, given) =
+            (destination.get(&key)?, source.map(|source| source.get(&key)).transpose()?.flatten());
+        let is_same = |other: &Value| Ok::<_, minijinja::Error>(to_data(other)? == to_data(&value)?);
+        match (&old, &given) {
+            (Some(old), _) if matches!((old.view(), value.view()), (View::Dict(_), View::Dict(_))) => {
+                absorb(old, &value, given.as_ref(), depth)?;
+            }
+            (_, Some(given)) if is_same(given)? => destination.insert(&key, given.clone())?,
+            (Some(old), _) if is_same(old)? => {}
+            _ => destination.insert(&key, value)?,
+        }
+    }
+    Ok(())
+}
