@@ -14,8 +14,8 @@ use super::syntax::Syntax;
 use super::translate::translate;
 use super::values::from_map;
 use super::{error, intrinsics, limits};
+use crate::Error;
 use crate::python::{Flags, Regex};
-use crate::{Error, yaml};
 
 /// The entries in each table of results. A table that is full starts afresh.
 const MEMO_MAX: usize = 512;
@@ -109,9 +109,13 @@ impl Cache {
         }
     }
 
-    /// Reads YAML. Every SLS of a formula loads the same defaults again.
-    pub(super) fn yaml(&self, text: &str) -> Result<Arc<brine_proto::Value>, Error> {
-        remember(&self.0.documents, text.to_owned(), || yaml::load(text, "<yaml>").map(Arc::new))
+    /// What `load` makes of a text. Every SLS of a formula loads the same defaults again.
+    pub(super) fn document(
+        &self,
+        text: &str,
+        load: fn(&str) -> Result<brine_proto::Value, Error>,
+    ) -> Result<Arc<brine_proto::Value>, Error> {
+        remember(&self.0.documents, text.to_owned(), || load(text).map(Arc::new))
     }
 
     pub(super) fn regex(&self, pattern: &str, flags: Flags) -> Result<Regex, Error> {

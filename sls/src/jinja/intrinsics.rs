@@ -10,7 +10,9 @@ use super::error::{Result, fail};
 use super::library::{FILTERS, TESTS};
 use super::limits;
 use super::run::Run;
-use super::values::{self, Dict, Loop, Macro, Object, Python, Undefined, View, access, compare, operators};
+use super::values::{
+    self, Dict, Loop, Macro, Module, Object, Python, Undefined, View, access, compare, operators,
+};
 
 /// Its slice holds the value that it applies to, and then its arguments.
 type Intrinsic = fn(&mut State, &[Value]) -> Result<Value>;
@@ -40,12 +42,10 @@ const INTRINSICS: &[(&str, usize, Intrinsic)] = &[
     ("__test", 2, |state, values| {
         TESTS.call(state, &values[0], &Args::parse(values[1].text()?, &values[2..])?)
     }),
-    ("__macro", 4, |_, values| {
-        Ok(Macro::wrap(&values[0], values[1].text()?, values[2].text()?, values[3].text()?))
+    ("__macro", 5, |_, values| {
+        Ok(Macro::wrap(&values[0], values[1].text()?, values[2].text()?, values[3].text()?, &values[4]))
     }),
-    ("__omitted", 1, |_, values| {
-        Ok(matches!(values[0].view(), View::Undefined(Undefined::Parameter(_))).into())
-    }),
+    ("__omitted", 1, is_omitted),
     ("__iterate", 1, |_, values| {
         Ok(Value::make_one_shot_iterator(values[0].iterate()?.map(|item| item.unwrap_or_else(Value::from))))
     }),
@@ -54,10 +54,13 @@ const INTRINSICS: &[(&str, usize, Intrinsic)] = &[
     ("__advance", 1, |state, values| Loop::of(&values[0])?.advance(state).map(Value::from)),
     ("__current", 1, |_, values| Ok(Loop::of(&values[0])?.current())),
     ("__idle", 1, |_, values| Ok(Loop::of(&values[0])?.is_idle().into())),
-    ("__find", 2, find),
-    ("__import", 3, import),
-    ("__module", 2, |state, values| Ok(Run::of(state)?.module(values[1].text()?, &values[0]))),
-    ("__keep", 2, keep),
+    ("__find", 2, |state, values| Run::of(state)?.find(&values[0], values[1].is_true())),
+    ("__source", 1, |state, values| Ok(Run::of(state)?.source(&values[0])?.id.as_str().into())),
+    ("__module", 2, |state, values| Ok(Module::wrap(Run::of(state)?.source(&values[1])?, &values[0]))),
+    ("__isolate", 2, |state, values| Run::of(state)?.isolate(state, &values[0], &values[1]).map(Value::from)),
+    ("__keep", 2, |state, values| Ok(Run::of(state)?.keep(values[1].text()?, &values[0]).into())),
+    ("__kept", 1, |state, values| Ok(Run::of(state)?.kept(values[0].text()?).into())),
+    ("__inherit", 1, |state, _| Ok(Run::of(state)?.locals(state)?.into())),
     (
         "__escape",
         2,
@@ -131,6 +134,14 @@ fn look_up(
     access(&values[0], &values[1])
 }
 
+fn is_omitted(state: &mut State, values: &[Value]) -> Result<Value> {
+    Ok(Value::from(match values[0].view() {
+        View::Undefined(Undefined::Parameter(_)) => true,
+        View::Blank => Run::of(state)?.allows_undefined,
+        _ => false,
+    }))
+}
+
 fn assign(_: &mut State, values: &[Value]) -> Result<Value> {
     let View::Other(Object::Namespace(attributes)) = values[0].view() else {
         return Err(values[0].expected("a `namespace()`, whose attributes can be set"));
@@ -165,22 +176,4 @@ fn call(state: &mut State, values: &[Value]) -> Result<Value> {
     } else {
         values::call(state, &access::attribute(subject, method)?, &Args::parse(method.text()?, arguments)?)
     }
-}
-
-/// The id of a file to include. minijinja includes nothing for an empty list.
-fn find(state: &mut State, values: &[Value]) -> Result<Value> {
-    let source = Run::of(state)?.find(&values[0], values[1].is_true())?;
-    Ok(source.map_or_else(|| Vec::<Value>::new().into(), |source| source.id.as_str().into()))
-}
-
-fn import(state: &mut State, values: &[Value]) -> Result<Value> {
-    let run = Run::of(state)?;
-    let source = run.find(&values[0], values[2].is_true())?;
-    source.map_or(Ok("".into()), |source| run.import(state, &source, &values[1]))
-}
-
-fn keep(state: &mut State, values: &[Value]) -> Result<Value> {
-    let (run, id) = (Run::of(state)?, values[1].text()?);
-    run.keep(id, run.module(id, &values[0]));
-    Ok(().into())
 }

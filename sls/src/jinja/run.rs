@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use brine_proto::Map;
-use minijinja::value::Enumerator;
 use minijinja::{State, Value};
 use parking_lot::Mutex;
 
@@ -13,7 +12,7 @@ use super::salt::Salt;
 use super::source::{Rendered, Source};
 use super::syntax::Syntax;
 use super::translate::user_name;
-use super::values::{Dict, Module, Object, Python, Undefined, View, from_data, list};
+use super::values::{Dict, Object, Python, Undefined, View, from_data, list};
 use super::variables::{self, Place};
 use super::{Scope, Template, library, limits};
 use crate::{Error, python};
@@ -56,6 +55,7 @@ pub fn render(template: &Template, scope: &Scope, given: &Map) -> Result<Rendere
         allows_undefined: scope.settings.get("allow_undefined").is_some_and(brine_proto::Value::is_truthy),
         salt: Object::Salt(Salt::new(scope.functions.clone())).into(),
         imports: Mutex::new(Imports { place, loaded: HashMap::new(), modules: HashMap::new() }),
+        inherited: Mutex::default(),
         syntax,
         variables,
     });
@@ -80,6 +80,8 @@ pub struct Run {
     salt: Value,
     variables: HashMap<String, Value>,
     imports: Mutex<Imports>,
+    /// A dictionary of further variables, or none. See [`Run::call`].
+    inherited: Mutex<Value>,
 }
 
 struct Imports {
@@ -87,7 +89,7 @@ struct Imports {
     place: Place,
     /// By name as written.
     loaded: HashMap<String, Arc<Source>>,
-    /// The files that have run without context, by source id. Their importers share them.
+    /// The files that have run without context, by name as written. Their importers share them.
     modules: HashMap<String, Value>,
 }
 
@@ -97,7 +99,7 @@ impl Run {
         run.ok_or_else(|| error::error(format!("the variable `{RUN}` is reserved")))
     }
 
-    fn names(&self) -> Vec<&str> {
+    pub fn names(&self) -> Vec<&str> {
         self.variables
             .keys()
             .map(String::as_str)
@@ -119,20 +121,48 @@ impl Run {
         })
     }
 
-    /// The first of the named files that exists. `names` is one name or a list.
-    pub fn find(&self, names: &Value, may_be_missing: bool) -> Result<Option<Arc<Source>>> {
+    /// The variables that templates have set and that are in sight, by their names in generated code.
+    pub fn locals(&self, state: &State) -> Result<Dict> {
+        let locals = Dict::from_entries(self.inherited.lock().dict().map(Dict::entries).unwrap_or_default())?;
+        for name in state.known_variables().iter().filter(|name| !name.starts_with("__")) {
+            state.lookup(name).map_or(Ok(()), |value| locals.insert(&name.as_ref().into(), value))?;
+        }
+        Ok(locals)
+    }
+
+    /// Calls a minijinja macro, which sees only the variables that it names. Files that it includes also see
+    /// `inherited`: the [`Run::locals`] from where it was defined.
+    pub fn call(
+        &self,
+        state: &mut State,
+        body: &Value,
+        arguments: &[Value],
+        inherited: &Value,
+    ) -> Result<Value> {
+        let outer = std::mem::replace(&mut *self.inherited.lock(), inherited.clone());
+        let output = body.call(state, arguments);
+        *self.inherited.lock() = outer;
+        output
+    }
+
+    /// Loads the first of the named files that exists, and returns its name. `names` is one name or a list.
+    pub fn find(&self, names: &Value, may_be_missing: bool) -> Result<Value> {
         let names = if let View::Seq(names) = names.view() { names.to_vec() } else { vec![names.clone()] };
         for name in &names {
             if let Some(source) = self.load(name.text()?)? {
-                limits::output(source.code().len(), 1)?;
-                return Ok(Some(source));
+                return limits::output(source.code().len(), 1).map(|()| name.clone());
             }
         }
         match names.as_slice() {
-            _ if may_be_missing => Ok(None),
+            _ if may_be_missing => Ok(().into()),
             [name] => Err(self.not_found(name.text()?)),
             _ => error::fail!("none of the templates {} is in saltenv '{}'", list(names).repr()?, self.env),
         }
+    }
+
+    pub fn source(&self, name: &Value) -> Result<Arc<Source>> {
+        let name = name.text()?;
+        self.load(name)?.ok_or_else(|| self.not_found(name))
     }
 
     fn not_found(&self, name: &str) -> error::Error {
@@ -170,24 +200,26 @@ impl Run {
         Ok(Some(source))
     }
 
-    /// Imports a file without context, by calling `isolated`: a macro that imports it and calls [`Run::keep`].
-    pub fn import(&self, state: &mut State, source: &Source, isolated: &Value) -> Result<Value> {
-        let kept = || self.imports.lock().modules.get(&source.id).cloned();
-        if kept().is_none() {
+    /// Runs a file without context, once, by calling `isolated`: a macro that imports it and calls [`Run::keep`].
+    pub fn isolate(&self, state: &mut State, name: &Value, isolated: &Value) -> Result<()> {
+        if self.kept(name.text()?).is_none() {
             let Place { file, folder, dotted } = self.imports.lock().place.clone();
-            isolated.call(state, &[source.id.as_str().into(), file.into(), folder.into(), dotted.into()])?;
+            self.call(
+                state,
+                isolated,
+                &[name.clone(), file.into(), folder.into(), dotted.into()],
+                &().into(),
+            )?;
         }
-        Ok(kept().unwrap_or_default())
+        Ok(())
     }
 
-    pub fn keep(&self, id: &str, module: Value) {
-        self.imports.lock().modules.insert(id.into(), module);
+    pub fn keep(&self, name: &str, module: &Value) -> Option<Value> {
+        self.imports.lock().modules.insert(name.into(), module.clone())
     }
 
-    /// Wraps what minijinja's `import` gave for the source with this id.
-    pub fn module(&self, id: &str, exports: &Value) -> Value {
-        let source = self.scope.cache.sources().get(id);
-        source.map(|source| Object::Module(Module::new(source, exports)).into()).unwrap_or_default()
+    pub fn kept(&self, name: &str) -> Option<Value> {
+        self.imports.lock().modules.get(name).cloned()
     }
 }
 
@@ -203,14 +235,14 @@ impl minijinja::value::Object for Run {
     fn get_value_by_str(self: &Arc<Self>, name: &str) -> Option<Value> {
         if name == RUN {
             return Some(Value::from_dyn_object(self.clone()));
+        } else if let View::Dict(inherited) = self.inherited.lock().view()
+            && let Ok(Some(value)) = inherited.get(&name.into())
+        {
+            return Some(value);
         }
         let name = user_name(name);
         self.variable(name)
             .or_else(|| (!self.allows_undefined).then(|| Undefined::Variable(name.into()).into()))
-    }
-
-    fn enumerate(self: &Arc<Self>) -> Enumerator {
-        Enumerator::Values(self.names().into_iter().map(Value::from).collect())
     }
 }
 

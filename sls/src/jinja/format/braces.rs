@@ -116,6 +116,8 @@ fn format_value(value: &Value, text: &str) -> Result<String> {
         spec.sign.is_some() || spec.alternate || spec.grouping.is_some() || spec.align == Some('=');
     match (view, spec.notation) {
         (_, Some('b' | 'o' | 'x' | 'X')) if spec.grouping == Some(',') => Err(unfit()),
+        (_, Some('c')) if spec.sign.is_some() || spec.alternate => Err(unfit()),
+        (_, Some('c' | 'n')) if spec.grouping.is_some() => Err(unfit()),
         (View::Str(text), None | Some('s')) if !is_for_numbers => spec.text(text),
         (View::Int(_) | View::Bool(_), None | Some('b' | 'c' | 'd' | 'n' | 'o' | 'x' | 'X')) => {
             if spec.precision.is_some() { Err(unfit()) } else { spec.integer(value.int()?) }

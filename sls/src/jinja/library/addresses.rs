@@ -126,11 +126,8 @@ impl fmt::Display for Address {
             }
             address => write!(formatter, "{address}"),
         }?;
-        if self.has_prefix {
-            write!(formatter, "/{}", self.network.prefix_len())
-        } else {
-            formatter.write_str(&self.zone)
-        }
+        formatter.write_str(&self.zone)?;
+        if self.has_prefix { write!(formatter, "/{}", self.network.prefix_len()) } else { Ok(()) }
     }
 }
 

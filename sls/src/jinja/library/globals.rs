@@ -104,12 +104,10 @@ fn choose_by_target(state: &State, args: &Args) -> Result<Value> {
 
 /// Every variable in sight. Those that are not plain data are shown as text.
 fn context(state: &State) -> Result<Value> {
-    let mut names = state.known_variables();
-    names.retain(|name| !name.starts_with("__"));
-    let context = Dict::default();
-    for (name, value) in
-        names.iter().filter_map(|name| Some((name, state.lookup(name).filter(Python::is_defined)?)))
-    {
+    let (run, context) = (Run::of(state)?, Dict::default());
+    let locals = run.locals(state)?.entries();
+    for name in run.names().into_iter().chain(locals.iter().filter_map(|(name, _)| name.as_str())) {
+        let Some(value) = state.lookup(name).filter(Python::is_defined) else { continue };
         let is_data = name != "salt" && to_data(&value).is_ok();
         context.insert(&user_name(name).into(), if is_data { value } else { value.repr()?.into() })?;
     }

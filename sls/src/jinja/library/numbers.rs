@@ -76,6 +76,7 @@ fn round(value: &Value, args: &Args) -> Result<Value> {
     Ok(match (method.text("common")?, value.view()) {
         ("ceil", _) => ((number * scale).ceil() / scale + 0.0).into(),
         ("floor", _) => ((number * scale).floor() / scale + 0.0).into(),
+        ("common", _) if number + 10_f64.powi(-digits) == number && value.int().is_err() => number.into(),
         ("common", _) if digits < 0 => {
             let unit = 10_f64.powi(-digits);
             let rounded = (number / unit).round_ties_even() * unit;

@@ -2,10 +2,10 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use brine_proto::Hash;
 use indexmap::IndexSet;
 use minijinja::Value;
 use rand_mt::Mt;
+use sha2::{Digest, Sha512};
 
 use super::digests::digest;
 use super::lists::no_item;
@@ -53,7 +53,7 @@ fn random_mac(prefix: &Value) -> Result<Value> {
     Ok(format!("{}:{a:02X}:{b:02X}:{c:02X}", prefix.string()?).into())
 }
 
-/// With a whole number as its seed this draws what Python's `random.sample` does, so files do not change.
+/// With a seed this draws what Python's `random.sample` does, so files do not change.
 fn sample(items: &Value, count: usize, seed: Optional) -> Result<Value> {
     let mut pool = items.items()?;
     if count > pool.len() {
@@ -77,21 +77,10 @@ fn sample(items: &Value, count: usize, seed: Optional) -> Result<Value> {
     Ok(list(chosen.into_iter().map(|index| pool[index].clone()).collect()))
 }
 
+/// Salt seeds Python's generator with the seed's SHA-512 as text, to which Python adds that text's own.
 fn generator(seed: Option<&Value>) -> Result<Mt> {
-    /// Python's hash of a whole number is its remainder by this.
-    const HASH_MODULUS: u128 = (1 << 61) - 1;
-    let hash = match seed.map(|seed| (seed, seed.int())) {
-        None => fastrand::u64(..),
-        Some((_, Ok(-1))) => 2,
-        Some((_, Ok(number))) => (number.unsigned_abs() % HASH_MODULUS) as u64,
-        Some((other, _)) => {
-            Hash::of(other.string()?.as_bytes()).0.iter().fold(0, |hash, byte| hash << 8 | u64::from(*byte))
-        }
-    };
-    Ok(Mt::new_with_key(
-        [hash as u32]
-            .into_iter()
-            .chain(Some((hash >> 32) as u32).filter(|high| *high > 0))
-            .collect::<Vec<_>>(),
-    ))
+    let Some(seed) = seed else { return Ok(Mt::new(fastrand::u32(..))) };
+    let text = hex::encode(Sha512::digest(seed.string()?.as_bytes()));
+    let bytes = [text.as_bytes(), &Sha512::digest(&text)].concat();
+    Ok(Mt::new_with_key(Vec::from_iter(bytes.as_chunks().0.iter().rev().copied().map(u32::from_be_bytes))))
 }

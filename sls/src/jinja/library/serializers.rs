@@ -11,7 +11,7 @@ use crate::jinja::values::{
     Dict, Object, Python, View, from_data, list, markup, pretty, to_data, to_json_data, to_yaml,
 };
 use crate::python::{self, JsonStyle, json};
-use crate::yaml::{DumpStyle, Flow};
+use crate::yaml::{self, DumpStyle, Flow};
 
 /// The widest indent for JSON, and the longest separator.
 const JSON_INDENT_MAX: usize = 64;
@@ -169,7 +169,8 @@ fn unloadable(value: &Value, cause: crate::Error) -> Error {
 
 fn load_yaml(state: &mut State, text: &Value, args: &Args) -> Result<Value> {
     args.bind([], [])?;
-    let loaded = Run::of(state)?.scope.cache.yaml(loadable(text)?);
+    let loaded =
+        Run::of(state)?.scope.cache.document(loadable(text)?, |text| yaml::load(text, "<yaml>").map(decoded));
     loaded.map(|data| from_data(&data)).map_err(|cause| unloadable(text, cause))
 }
 
@@ -188,15 +189,25 @@ fn query(value: &Value, args: &Args) -> Result<Value> {
 
 /// A copy in which every string is bytes.
 fn encoded(value: &Value) -> Result<Value> {
-    fn encode(data: Data) -> Data {
-        match data {
-            Data::Str(text) => Data::Bytes(text.into()),
-            Data::List(items) => items.into_iter().map(encode).collect(),
-            Data::Map(map) => {
-                Data::Map(map.into_iter().map(|(key, value)| (encode(key), encode(value))).collect())
-            }
-            other => other,
+    let encode = |data| if let Data::Str(text) = data { Data::Bytes(text.into()) } else { data };
+    Ok(from_data(&change_scalars(to_data(value)?, encode)))
+}
+
+/// `!!binary` that is UTF-8 becomes a string.
+fn decoded(data: Data) -> Data {
+    change_scalars(data, |data| match data {
+        Data::Bytes(bytes) => {
+            String::from_utf8(bytes).map_or_else(|invalid| Data::Bytes(invalid.into_bytes()), Data::Str)
         }
+        other => other,
+    })
+}
+
+fn change_scalars(data: Data, change: fn(Data) -> Data) -> Data {
+    let inner = |data| change_scalars(data, change);
+    match data {
+        Data::List(items) => items.into_iter().map(inner).collect(),
+        Data::Map(map) => Data::Map(map.into_iter().map(|(key, value)| (inner(key), inner(value))).collect()),
+        scalar => change(scalar),
     }
-    Ok(from_data(&encode(to_data(value)?)))
 }

@@ -4,9 +4,11 @@ use super::lexer::Token;
 use super::targets::Target;
 use super::{Code, Mistake, Parsed, Translator};
 
-/// minijinja's `import` always shows a file the importer's variables. Inside a macro there are none to show.
-const ISOLATED: &str = "{%macro __isolated(__id,tplfile,tpldir,tpldot)%}\
-    {%import __id as __exports%}{%set __=__exports|__keep(__id)%}{%endmacro%}";
+/// Runs the file `__file` without context. minijinja's `import` always shows a file the importer's variables,
+/// but a macro in a frame of its own has none to show.
+const ISOLATE: &str = "{%with%}{%macro __isolated(__file,tplfile,tpldir,tpldot)%}\
+    {%import __file|__source as __exports%}{%set __=__exports|__module(__file)|__keep(__file)%}{%endmacro%}\
+    {%set __=__file|__isolate(__isolated)%}{%endwith%}";
 
 impl Translator<'_> {
     /// Parses the expression that names a file.
@@ -22,42 +24,40 @@ impl Translator<'_> {
         takes
     }
 
-    pub(super) fn extends(&mut self, tag: Token) -> Parsed {
+    /// Loads a file, and leaves its name in `__file`.
+    fn find(&mut self, name: &Code, may_be_missing: bool) {
+        self.code.push("{%set __file=").append(name).push(&format!("|__find({may_be_missing})%}}"));
+    }
+
+    pub(super) fn extends(&mut self) -> Parsed {
         let name = self.file_name()?;
-        self.code.mark(tag.at).push("{%extends ").append(&name).push("|__find(false)%}");
+        self.find(&name, false);
+        self.code.push("{%extends __file|__source%}");
         Ok(())
     }
 
-    pub(super) fn include(&mut self, tag: Token) -> Parsed {
+    pub(super) fn include(&mut self) -> Parsed {
         let name = self.file_name()?;
         let may_be_missing = self.take_all(&["ignore", "missing"]);
-        self.code.mark(tag.at);
+        self.find(&name, may_be_missing);
+        self.code.push("{%if __file%}");
         if self.takes_context(true) {
-            self.code
-                .push("{%with%}{%include ")
-                .append(&name)
-                .push(&format!("|__find({may_be_missing})%}}{{%endwith%}}"));
+            self.code.push("{%with%}{%include __file|__source%}{%endwith%}");
         } else {
-            self.code
-                .push(ISOLATED)
-                .push("{{")
-                .append(&name)
-                .push(&format!("|__import(__isolated,{may_be_missing})}}}}"));
+            self.code.push(ISOLATE).push("{{__file|__kept}}");
         }
+        self.code.push("{%endif%}");
         Ok(())
     }
 
     /// Runs the file, and leaves it in `__module`.
     fn run_module(&mut self, name: &Code) {
+        self.find(name, false);
         if self.takes_context(false) {
-            self.code.push("{%set __id=").append(name).push("|__find(false)%}");
-            self.code.push("{%import __id as __exports%}{%set __module=__exports|__module(__id)%}");
-        } else {
             self.code
-                .push(ISOLATED)
-                .push("{%set __module=")
-                .append(name)
-                .push("|__import(__isolated,false)%}");
+                .push("{%import __file|__source as __exports%}{%set __module=__exports|__module(__file)%}");
+        } else {
+            self.code.push(ISOLATE).push("{%set __module=__file|__kept%}");
         }
     }
 

@@ -36,7 +36,16 @@ pub fn tokenize<'s>(source: &'s str, syntax: &Syntax, has_header: bool) -> Resul
     let source = source.strip_suffix('\n').filter(|_| !syntax.keep_trailing_newline).unwrap_or(source);
     let mut lexer = Lexer { source, syntax, at: 0, tokens: Vec::new() };
     if let Some(header) = header_line(source).filter(|_| has_header) {
-        lexer.text(header.start);
+        // Salt takes the line out first, so a `{%-` after it strips the line break before it.
+        let next = source[header.end..].trim_start_matches(is_space);
+        let openers = [&syntax.block_start, &syntax.variable_start, &syntax.comment_start];
+        let strips =
+            openers.iter().any(|opener| next.strip_prefix(*opener).is_some_and(|tag| tag.starts_with('-')));
+        lexer.text(if strips {
+            source[..header.start].trim_end_matches(is_space).len()
+        } else {
+            header.start
+        });
         lexer.at = header.end;
     }
     let mut openers = [
@@ -116,7 +125,11 @@ impl<'s> Lexer<'s, '_> {
                 let before =
                     self.source[self.at..at].trim_end_matches(|c| is_line && c != '\n' && is_space(c));
                 let start = self.at + before.len();
-                let opens = tag != Tag::LineStatement || self.starts_line(start);
+                let opens = match tag {
+                    Tag::LineStatement => self.starts_line(start),
+                    Tag::LineComment => self.starts_line(start) || !self.source[..start].ends_with(is_space),
+                    _ => true,
+                };
                 opens.then_some(Opening { tag, start, end: at + opener.len() })
             })
         })

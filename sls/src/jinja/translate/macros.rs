@@ -5,7 +5,6 @@ use std::collections::BTreeSet;
 use super::lexer::{Kind, Token};
 use super::{Code, Context, Mistake, Parsed, Translator, generated_name};
 use crate::jinja::values::IMPLICIT_PARAMETERS;
-use crate::jinja::variables::Place;
 
 /// The variables that a stretch of a template needs.
 pub(super) struct Usage<'s> {
@@ -53,7 +52,7 @@ impl<'s> Translator<'s> {
                 .tokens
                 .windows(2)
                 .filter(|pair| pair[1].kind == Kind::Name && !matches!(pair[0].text, "." | "|"));
-            names.extend(words.map(|pair| pair[1].text).chain(Place::NAMES));
+            names.extend(words.map(|pair| pair[1].text));
         }
         self.code.push("{%if false%}{{[");
         for name in names {
@@ -132,6 +131,11 @@ impl<'s> Translator<'s> {
         self.code.push(&format!("{{%macro __macro({})%}}", all.join(",")));
         self.mention(&usage);
         self.code.append(&defaults).append(&body).push("{%endmacro%}");
-        Ok(format!(r#"__macro|__macro("{name}","{}","{}")"#, parameters.join(" "), implicit.join(" ")))
+        let inherited = if usage.passes_context { "none|__inherit" } else { "none" };
+        Ok(format!(
+            r#"__macro|__macro("{name}","{}","{}",{inherited})"#,
+            parameters.join(" "),
+            implicit.join(" ")
+        ))
     }
 }

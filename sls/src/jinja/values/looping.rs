@@ -19,6 +19,8 @@ pub struct Loop {
 
 #[derive(Default)]
 struct Progress {
+    items: Value,
+    length: Option<usize>,
     unread: Option<Items>,
     /// Items that passed the filter and whose turn has not come.
     ahead: VecDeque<Value>,
@@ -30,7 +32,11 @@ struct Progress {
 
 impl Loop {
     pub fn start(items: &Value, keeps: &Value, again: &Value, depth: usize) -> Result<Value> {
-        let progress = Contents::new(Progress { unread: Some(items.iterate()?), ..Progress::default() });
+        let progress = Contents::new(Progress {
+            items: items.clone(),
+            unread: Some(items.iterate()?),
+            ..Progress::default()
+        });
         Ok(Object::Loop(Self { keeps: keeps.clone(), again: again.clone(), depth, progress }.into()).into())
     }
 
@@ -55,6 +61,17 @@ impl Loop {
                 self.progress.lock().ahead.push_back(item);
             }
         }
+    }
+
+    /// It is worked out once, when it is first wanted.
+    fn length(&self, state: &mut State) -> Result<usize> {
+        let progress = self.progress.lock();
+        let unfiltered = || progress.items.length().ok().filter(|_| self.keeps.is_none());
+        let (index, known) = (progress.index, progress.length.or_else(unfiltered));
+        drop(progress);
+        let length =
+            known.map_or_else(|| self.look_ahead(state, usize::MAX).map(|ahead| index + ahead), Ok)?;
+        Ok(*self.progress.lock().length.insert(length))
     }
 
     /// Moves to the next item, if there is one.
@@ -85,9 +102,9 @@ impl Loop {
             "index0" => index.saturating_sub(1).into(),
             "first" => (index == 1).into(),
             "last" => (self.look_ahead(state, 1)? == 0).into(),
-            "length" => (index + self.look_ahead(state, usize::MAX)?).into(),
-            "revindex" => (self.look_ahead(state, usize::MAX)? + 1).into(),
-            "revindex0" => self.look_ahead(state, usize::MAX)?.into(),
+            "length" => self.length(state)?.into(),
+            "revindex" => (self.length(state)? + 1).saturating_sub(index).into(),
+            "revindex0" => self.length(state)?.saturating_sub(index).into(),
             "depth" => self.depth.saturating_add(1).into(),
             "depth0" => self.depth.into(),
             "previtem" => {

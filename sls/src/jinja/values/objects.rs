@@ -8,6 +8,7 @@ use minijinja::{State, Value};
 use super::{Contents, Dict, Object, Python, Undefined, View, tuple};
 use crate::jinja::args::{Args, Builtin};
 use crate::jinja::error::Result;
+use crate::jinja::run::Run;
 use crate::jinja::source::Source;
 use crate::jinja::translate::{generated_name, user_name};
 
@@ -43,15 +44,18 @@ pub struct Macro {
     /// Names with spaces between them.
     parameters: String,
     implicit: String,
+    /// For a macro that includes or imports with context, the variables around its definition.
+    inherited: Contents<Value>,
 }
 
 impl Macro {
-    pub fn wrap(body: &Value, name: &str, parameters: &str, implicit: &str) -> Value {
+    pub fn wrap(body: &Value, name: &str, parameters: &str, implicit: &str, inherited: &Value) -> Value {
         let definition = Self {
             name: name.into(),
             body: body.clone(),
             parameters: parameters.into(),
             implicit: implicit.into(),
+            inherited: Contents::new(inherited.clone()),
         };
         Object::Macro(definition.into()).into()
     }
@@ -68,7 +72,7 @@ impl Macro {
     }
 
     fn call(&self, state: &mut State, args: &Args) -> Result<Value> {
-        let parameters = self.parameters.split_whitespace();
+        let (run, parameters) = (Run::of(state)?, self.parameters.split_whitespace());
         let mut unused = args.clone();
         let mut take = |name: &str| {
             let index = unused.named.iter().position(|(given, _)| given.as_str() == Some(name));
@@ -76,7 +80,8 @@ impl Macro {
         };
         let mut values = Vec::from_iter(parameters.clone().enumerate().map(|(index, name)| {
             let given = args.positional.get(index).cloned().or_else(|| take(name));
-            given.unwrap_or_else(|| Undefined::Parameter(name.into()).into())
+            let omitted = || (!run.allows_undefined).then(|| Undefined::Parameter(name.into()).into());
+            given.or_else(omitted).unwrap_or_default()
         }));
         let varargs = args.positional.get(values.len()..).unwrap_or_default();
         let [has_caller, has_varargs, has_kwargs] =
@@ -91,7 +96,8 @@ impl Macro {
         if has_kwargs {
             values.push(Dict::from_entries(unused.named)?.into());
         }
-        self.body.call(state, &values)
+        let inherited = self.inherited.lock().clone();
+        run.call(state, &self.body, &values, &inherited)
     }
 }
 
@@ -103,8 +109,10 @@ pub struct Module {
 }
 
 impl Module {
-    pub fn new(source: Arc<Source>, exports: &Value) -> Self {
-        Self { source, text: exports.to_string(), exports: Contents::new(exports.clone()) }
+    /// Wraps what minijinja's `import` gave.
+    pub fn wrap(source: Arc<Source>, exports: &Value) -> Value {
+        Object::Module(Self { source, text: exports.to_string(), exports: Contents::new(exports.clone()) })
+            .into()
     }
 
     pub(super) fn get(&self, name: &str) -> Option<Value> {
