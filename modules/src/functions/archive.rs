@@ -9,7 +9,7 @@ use super::cmd::{Listed, split_words};
 use crate::disk::{self, Access, UserPath, path};
 use crate::process::Command;
 use crate::source::{Candidates, Reuse, Trust};
-use crate::unpack::{Archive, Extraction, Format, Kind, Member};
+use crate::unpack::{Archive, Extraction, Format, Kind, Member, check_members};
 use crate::{Arguments, Context, FromValue, Function, Result, function};
 
 pub const FUNCTIONS: &[Function] = &[CMD_ZIP, GUNZIP, GZIP, LIST, TAR, UNZIP];
@@ -99,6 +99,7 @@ fn unzip(
     extract_perms: bool,
 ) -> Result<Vec<String>> {
     let archive = Archive::open(&zip_file, Some(Format::Zip), password.as_deref())?;
+    check_members(&archive.members()?)?;
     let (target, owner) = (dest.absolute()?, Access::default());
     disk::make_dirs(target, &owner)?;
     Ok(trim_output

@@ -168,7 +168,7 @@ fn get_url(
     #[arg(default = "")] dest: Option<String>,
     #[arg(flatten)] env: Env,
     #[arg(default)] makedirs: bool,
-    /// A hash with which a cached copy is good enough.
+    /// The hash that it must have. A cached copy with it is not fetched again.
     source_hash: Option<String>,
 ) -> Result<Value> {
     let Some(dest) = dest else { return get_file_str(context, path, env) };
@@ -228,7 +228,7 @@ fn cache_file(
     context: &Context,
     path: String,
     #[arg(flatten)] env: Env,
-    /// A hash with which a cached copy is good enough.
+    /// The hash that it must have. A cached copy with it is not fetched again.
     source_hash: Option<String>,
     #[arg(default = true)] verify_ssl: bool,
     /// Keeps a cached copy whose ETag is current.

@@ -28,9 +28,20 @@ pub enum Source {
 pub enum Reuse<'a> {
     Never,
     Always,
+    /// If it has this hash, which a fresh copy must have too.
     IfHash(&'a Checksum),
     /// If the server says that its ETag is current.
     IfCurrent,
+}
+
+impl Reuse<'_> {
+    fn accepts(self, cached: &Path) -> Result<bool> {
+        match self {
+            Self::Always => Ok(true),
+            Self::IfHash(checksum) => checksum.matches(cached),
+            Self::Never | Self::IfCurrent => Ok(false),
+        }
+    }
 }
 
 impl Source {
@@ -86,31 +97,32 @@ impl Source {
     }
 
     pub fn fetch_with(&self, context: &Context, reuse: Reuse, verify_ssl: bool) -> Result<PathBuf> {
-        match self {
-            Self::Root { env, path } => context.files()?.fetch(env, path)?.with_context(|| self.not_found()),
+        let file = match self {
+            Self::Root { env, path } => {
+                context.files()?.fetch(env, path)?.with_context(|| self.not_found())?
+            }
             Self::Local(path) => {
                 ensure!(path.exists(), self.not_found());
                 ensure!(path.is_file(), "Local file source {self} is not a regular file");
-                Ok(path.clone())
+                path.clone()
             }
             Self::Web(url) => {
                 let cached = self.cache_path(context)?;
-                let usable = match reuse {
-                    Reuse::Always => cached.is_file(),
-                    Reuse::IfHash(checksum) => cached.is_file() && checksum.matches(&cached)?,
-                    Reuse::Never | Reuse::IfCurrent => false,
-                };
-                if !usable {
-                    make_cache_folder(&cached)?;
-                    let agent = http::agent(context.settings(), verify_ssl)?;
-                    let download = http::Download::new(&agent, url, &cached);
-                    download
-                        .run(matches!(reuse, Reuse::IfCurrent))
-                        .with_context(|| format!("Failed to cache {self}"))?;
+                if cached.is_file() && reuse.accepts(&cached)? {
+                    return Ok(cached);
                 }
-                Ok(cached)
+                make_cache_folder(&cached)?;
+                let agent = http::agent(context.settings(), verify_ssl)?;
+                let downloaded =
+                    http::Download::new(&agent, url, &cached).run(matches!(reuse, Reuse::IfCurrent));
+                downloaded.with_context(|| format!("Failed to cache {self}"))?;
+                cached
             }
+        };
+        if let Reuse::IfHash(checksum) = reuse {
+            checksum.verify(&file, self)?;
         }
+        Ok(file)
     }
 
     /// Where its copy in the agent's cache belongs. No address leads outside the cache.

@@ -156,11 +156,7 @@ impl Chosen {
             None => unverified,
         };
         let path = self.source.fetch_with(context, reuse, self.verify_ssl)?;
-        let fetched = Fetched { path, discard: !self.keep_source && matches!(self.source, Source::Web(_)) };
-        if let Some(checksum) = &self.checksum {
-            checksum.verify(&fetched, &self.source)?;
-        }
-        Ok(fetched)
+        Ok(Fetched { path, discard: !self.keep_source && matches!(self.source, Source::Web(_)) })
     }
 }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::ensure;
 use nix::sys::stat::{self, SFlag};
 
-use super::{Archive, Kind, Member, check_members};
+use super::{Archive, Kind, Member};
 use crate::Result;
 use crate::disk::{self, Access, Doing, Draft, path};
 
@@ -22,9 +22,9 @@ pub struct Extraction<'a> {
 }
 
 impl Extraction<'_> {
-    /// Returns the names that were extracted. Each file shows only once it is whole.
+    /// Returns the names that were extracted. Each file shows only once it is whole, and inside the target
+    /// whatever its name. [`super::check_members`] refuses a hostile archive before that.
     pub fn run(&self, archive: &Archive) -> Result<Vec<String>> {
-        check_members(&archive.members()?)?;
         let (mut names, mut folders) = (Vec::new(), Vec::new());
         archive.visit(&mut |member, contents| {
             let name = path::text(&member.name);

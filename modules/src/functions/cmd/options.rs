@@ -206,6 +206,9 @@ impl Options {
         }
         let command = self.configure(context, command.cwd(self.working_folder(context, cwd)?));
         if self.bg {
+            if self.stdin.is_some() || self.timeout.is_some() {
+                tracing::warn!("`stdin` and `timeout` have no effect on a command in the background");
+            }
             let (stdout, stderr) = Default::default();
             return Ok(Ran { pid: command.detach()?, retcode: None, stdout, stderr, timed_out: false });
         }

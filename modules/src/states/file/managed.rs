@@ -83,6 +83,15 @@ pub struct Filling {
 }
 
 impl Filling {
+    pub fn warn_of_unused(&self) {
+        let unused = self.extra.keys().filter_map(Value::as_str).filter(|name| !name.starts_with("__"));
+        for name in unused.filter(|_| self.template == Language::Plain) {
+            tracing::warn!(
+                "`{name}` has no effect: it is no argument of this state, and there is no template"
+            );
+        }
+    }
+
     pub fn wants_contents(&self, target: &Target) -> bool {
         self.replace || target.found.is_none()
     }
@@ -175,6 +184,7 @@ impl State for Managed {
             self.source.is_empty() || !self.contents.is_given(),
             "'source' cannot be used in combination with 'contents', 'contents_pillar', or 'contents_grains'"
         );
+        self.filling.warn_of_unused();
         let name = self.name.absolute()?;
         let target = self.writing.target(name)?;
         if target.found.is_none() && !self.create {

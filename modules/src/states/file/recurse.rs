@@ -1,6 +1,7 @@
 //! `file.recurse`.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Error, ensure};
@@ -61,7 +62,8 @@ pub struct Recurse {
 #[derive(Default)]
 struct Layout {
     folders: BTreeSet<PathBuf>,
-    files: BTreeMap<PathBuf, Source>,
+    /// Each with its size.
+    files: BTreeMap<PathBuf, (Source, u64)>,
     links: BTreeMap<PathBuf, PathBuf>,
 }
 
@@ -117,7 +119,7 @@ impl Recurse {
                     None if entry.is_dir => layout.folders.extend(self.include_empty.then_some(place)),
                     None => {
                         layout.folders.insert(disk::parent(&place).into());
-                        layout.files.insert(place, folder.join(&entry.path));
+                        layout.files.insert(place, (folder.join(&entry.path), entry.size));
                     }
                 }
             }
@@ -163,21 +165,13 @@ impl Recurse {
         Ok((!link.is_correct(target)?).then(|| Step::Link(link.into(), target.into())))
     }
 
-    /// Fetches in one request the files whose contents will be needed.
+    /// Fetches in one request the templates, and the files that are missing or of the wrong size.
     fn prefetch(&self, context: &Context, layout: &Layout) -> Result<()> {
-        let is_current = |file: &Path, source: &Source| {
-            let size = file.metadata().ok().filter(|found| found.is_file()).map(|found| found.len());
-            let holds = |size| {
-                crate::source::Chosen::from(source.clone()).is_at(context, file, size).unwrap_or(false)
-            };
-            size.is_some_and(|size| {
-                !self.filling.replace || self.filling.template == Language::Plain && holds(size)
-            })
+        let is_needed = |(file, (_, size)): &(&PathBuf, &(Source, u64))| {
+            let differs = |found: Metadata| self.filling.template != Language::Plain || found.len() != *size;
+            file.metadata().map_or(true, |found| self.filling.replace && differs(found))
         };
-        Source::prefetch(
-            context,
-            layout.files.iter().filter(|(file, source)| !is_current(file, source)).map(|(_, source)| source),
-        )
+        Source::prefetch(context, layout.files.iter().filter(is_needed).map(|(_, (source, _))| source))
     }
 
     fn carry_out(&self, context: &Context, path: &Path, step: Step, folders: &Access) -> Result<Map> {
@@ -224,10 +218,13 @@ impl State for Recurse {
         if layout.folders.is_empty() && !name.exists() {
             layout.folders.insert(name.into());
         }
+        self.filling.warn_of_unused();
         self.prefetch(context, &layout)?;
         let folders = layout.folders.iter().map(|folder| (folder, self.folder_step(folder, &access)));
-        let files =
-            layout.files.iter().map(|(file, source)| (file, self.file_step(context, file, source, &access)));
+        let files = layout
+            .files
+            .iter()
+            .map(|(file, (source, _))| (file, self.file_step(context, file, source, &access)));
         let links = layout.links.iter().map(|(link, target)| (link, self.link_step(link, target)));
         let needed = |(path, step): (&PathBuf, Result<_>)| {
             Some((path.clone(), step.unwrap_or_else(|error| Some(Step::Fail(error)))?))
