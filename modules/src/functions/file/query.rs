@@ -42,8 +42,8 @@ fn join(#[arg(rest)] args: Vec<String>) -> String {
 
 /// A path without `.`, `..` and repeated slashes.
 #[function(quick)]
-fn normpath(path: PathBuf) -> String {
-    Some(path::text(path::normalize(&path))).filter(|normal| !normal.is_empty()).unwrap_or(".".into())
+fn normpath(path: String) -> String {
+    brine_sls::python::text::normalize_path(&path)
 }
 
 /// The name of the parent folder: `..`.
