@@ -1,7 +1,8 @@
-//! YAML, roots, targets, top files, pillar and the state compiler, on real folders.
+//! Jinja, YAML, roots, targets, top files, pillar and the state compiler, on real folders.
 
 mod compile;
 mod data;
+mod jinja;
 mod matcher;
 mod pillar;
 mod roots;
