@@ -150,7 +150,7 @@ impl Run {
         let names = if let View::Seq(names) = names.view() { names.to_vec() } else { vec![names.clone()] };
         for name in &names {
             if let Some(source) = self.load(name.text()?)? {
-                return limits::output(source.code().len(), 1).map(|()| name.clone());
+                return limits::output(source.plain_bytes(), 1).map(|()| name.clone());
             }
         }
         match names.as_slice() {

@@ -23,6 +23,10 @@ impl Source {
         self.translation.code.text()
     }
 
+    pub fn plain_bytes(&self) -> usize {
+        self.translation.plain_bytes
+    }
+
     /// The variables that it sets.
     pub fn assigned(&self) -> impl Iterator<Item = &str> {
         self.translation.assigned.iter().map(String::as_str)

@@ -60,7 +60,8 @@ fn an_error_in_another_file_points_into_that_file() {
 #[test]
 fn output_leads_back_to_the_source_through_loops_and_includes() {
     let site = Site::new(&[("salt/part.sls", "{# note #}\nincluded")]);
-    let text = "{% for n in ['long', 'longer'] -%}\n{{ n }}: {a: 1}\n{% endfor -%}\n{% include 'part.sls' %}\n";
+    let text =
+        "{% for n in ['long', 'longer'] -%}\n{{ n }}: {a: 1}\n{% endfor -%}\n{% include 'part.sls' %}\n";
     let rendered = render_on(&site, text).unwrap();
     assert_eq!(rendered.text, "long: {a: 1}\nlonger: {a: 1}\n\nincluded\n");
     let at = |line, column| rendered.locate(line, column).map(|at| (at.file, at.line, at.column)).unwrap();
@@ -80,13 +81,17 @@ fn a_file_saved_on_windows_renders_like_a_clean_one() {
 fn an_import_cannot_leave_the_file_roots() {
     let site = Site::new(&[("pillar/secret.sls", "secret"), ("salt/top.sls", "")]);
     for name in ["../../pillar/secret.sls", site.path("pillar/secret.sls").to_str().unwrap()] {
-        assert_mentions(&render_on(&site, &format!("{{% include '{name}' %}}")).unwrap_err(), "is not in saltenv");
+        assert_mentions(
+            &render_on(&site, &format!("{{% include '{name}' %}}")).unwrap_err(),
+            "is not in saltenv",
+        );
     }
 }
 
 #[test]
 fn the_settings_choose_the_syntax_by_kind_of_file() {
-    let site = Site::new(&[]).with("{jinja_sls_env: {trim_blocks: true}, jinja_env: {variable_start_string: '${'}}");
+    let site =
+        Site::new(&[]).with("{jinja_sls_env: {trim_blocks: true}, jinja_env: {variable_start_string: '${'}}");
     let text = "{% if 1 %}\n${ 1 }}{% endif %}";
     assert_eq!(render_on(&site, text).unwrap().text, "${ 1 }}");
     let plain = jinja::render(&Template { env: "base", path: None, text }, &site.scope(), &Map::new());
@@ -125,10 +130,12 @@ fn each_limit_refuses_by_name() {
 
 #[test]
 fn what_is_deep_but_within_the_limits_renders() {
-    let countdown = "{% macro m(n) %}{% if n %}{{ m(n - 1) }}{% else %}done{% endif %}{% endmacro %}{{ m(300) }}";
+    let countdown =
+        "{% macro m(n) %}{% if n %}{{ m(n - 1) }}{% else %}done{% endif %}{% endmacro %}{{ m(300) }}";
     let branches = format!("{{% if 0 %}}{}{{% else %}}done{{% endif %}}", "{% elif 0 %}".repeat(990));
     let chain = format!("{{{{ 'done'{} }}}}", "|lower".repeat(990));
-    let dropped = "{% set ns = namespace(l=1) %}{% for n in range(50000) %}{% set ns.l = [ns.l] %}{% endfor %}done";
+    let dropped =
+        "{% set ns = namespace(l=1) %}{% for n in range(50000) %}{% set ns.l = [ns.l] %}{% endfor %}done";
     for text in [countdown, &branches, &chain, dropped] {
         assert_eq!(render(text).unwrap().text, "done");
     }

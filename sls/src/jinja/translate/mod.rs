@@ -39,6 +39,8 @@ pub struct Translation {
     pub code: Code,
     /// The variables that the template sets.
     pub assigned: Vec<String>,
+    /// The bytes of text outside loops and macros. Those count their own.
+    pub plain_bytes: usize,
 }
 
 pub fn translate(file: &str, text: &str, syntax: &Syntax, has_header: bool) -> Result<Translation, Error> {
@@ -46,7 +48,7 @@ pub fn translate(file: &str, text: &str, syntax: &Syntax, has_header: bool) -> R
         let mut translator = Translator { tokens, newline: &syntax.newline, ..Translator::default() };
         translator.body(None, &[])?;
         let assigned = translator.assigned.into_iter().map(String::from).collect();
-        Ok(Translation { code: translator.code, assigned })
+        Ok(Translation { code: translator.code, assigned, plain_bytes: translator.plain_bytes })
     });
     translated.map_err(|Mistake { at, error }| Error {
         message: format!("Jinja syntax error: {}", error.message),
@@ -115,6 +117,7 @@ struct Translator<'s> {
     /// How many tags so far hand their variables to another file.
     context_passes: usize,
     assigned: BTreeSet<&'s str>,
+    plain_bytes: usize,
 }
 
 impl<'s> Translator<'s> {

@@ -64,7 +64,9 @@ impl<'s> Translator<'s> {
                 _ => break,
             }
         }
-        if pieces > 0 && self.context.repeats {
+        if !self.context.repeats {
+            self.plain_bytes += bytes;
+        } else if pieces > 0 {
             self.code.push(&format!("{{%set __={bytes}|__wrote({pieces})%}}"));
         }
         Ok(())
