@@ -1,20 +1,29 @@
 //! What a function or state can reach while it runs.
 
 use std::any::{Any, TypeId};
+use std::cell::Cell;
 use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicI32, Ordering};
 use std::sync::{Arc, Weak};
 
-use anyhow::Context as _;
+use anyhow::{Context as _, ensure};
 use brine_proto::{Args, Map, Settings, Value};
 use brine_sls::jinja::Scope;
 use brine_sls::{Files, Functions};
 use parking_lot::Mutex;
 
 use crate::functions::FUNCTIONS;
+use crate::job::{unavailable, without_panic};
 use crate::state::Running;
 use crate::{Job, Machine, Result, Upstream};
+
+/// How deep functions may call functions, as when a template renders another with `slsutil.renderer`.
+const CALL_DEPTH_MAX: usize = 12;
+
+thread_local! {
+    static CALL_DEPTH: Cell<usize> = const { Cell::new(0) };
+}
 
 /// Cheap to clone. Clones share one job's grains, pillar and retcode.
 #[derive(Clone)]
@@ -192,7 +201,13 @@ impl Context {
     }
 
     fn dispatch(&self, name: &str, args: Args) -> Result<Value> {
-        FUNCTIONS.get(name).with_context(|| crate::job::unavailable(name))?.invoke(self, args)
+        let function = FUNCTIONS.get(name).with_context(|| unavailable(name))?;
+        let depth = CALL_DEPTH.get();
+        ensure!(depth < CALL_DEPTH_MAX, "{name}: functions call each other more than {CALL_DEPTH_MAX} deep");
+        CALL_DEPTH.set(depth + 1);
+        let returned = without_panic(|| function.invoke(self, args));
+        CALL_DEPTH.set(depth);
+        returned
     }
 }
 

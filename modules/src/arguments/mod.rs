@@ -95,12 +95,13 @@ impl Signature {
         })
     }
 
-    fn is_lacking(&self, name: &str) -> bool {
-        self.lacks.contains(&name)
-            || self
-                .members
-                .iter()
-                .any(|member| matches!(member, Member::Group(group) if group.is_lacking(name)))
+    /// Salt's arguments that Brine lacks, those of groups included.
+    pub fn lacking(&self) -> Vec<&'static str> {
+        let of_groups = self.members.iter().flat_map(|member| match member {
+            Member::One(_) => Vec::new(),
+            Member::Group(group) => group.lacking(),
+        });
+        self.lacks.iter().copied().chain(of_groups).collect()
     }
 
     /// Refuses names that no parameter has, or returns them if the signature is lenient. `also_known` are
@@ -108,7 +109,7 @@ impl Signature {
     pub fn strays(&self, named: &Map, also_known: &[&'static str]) -> Result<Vec<Stray>> {
         let mut strays = Vec::new();
         for name in named.keys().map(python::str).filter(|name| !self.declares(name)) {
-            if self.is_lacking(&name) {
+            if self.lacking().contains(&name.as_str()) {
                 return Err(BadArgument::new(&name, "is an argument of Salt's that Brine lacks").into());
             }
             // Salt's clients and modules pass their own bookkeeping along as `__name__`.

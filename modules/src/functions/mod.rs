@@ -4,37 +4,66 @@ pub mod archive;
 pub mod cmd;
 mod config;
 mod cp;
+mod defaults;
+mod dns;
 pub(crate) mod environ;
 mod file;
 pub(crate) mod grains;
+mod hashutil;
 mod ini;
 mod jobs;
+mod log;
 pub(crate) mod matching;
+mod mine;
+mod network;
 pub(crate) mod pillar;
+mod pkg;
+mod queries;
+mod refresh;
+mod slsutil;
 mod state;
+mod sys;
 pub(crate) mod test;
+mod users;
 
 use crate::Function;
 use crate::table::Table;
 
 #[rustfmt::skip]
 pub static FUNCTIONS: Table<Function> = Table(&[
+    ("alternatives", queries::ALTERNATIVES),
     ("archive", archive::FUNCTIONS),
     ("cmd", cmd::FUNCTIONS),
     ("config", config::FUNCTIONS),
     ("cp", cp::FUNCTIONS),
+    ("defaults", defaults::FUNCTIONS),
+    ("dig", dns::LOOKUPS),
+    ("dnsutil", dns::LOOKUPS),
+    ("dnsutil", dns::ZONES),
     ("environ", environ::FUNCTIONS),
     ("file", file::change::FUNCTIONS),
     ("file", file::find::FUNCTIONS),
     ("file", file::query::FUNCTIONS),
     ("file", file::text::FUNCTIONS),
+    ("git", queries::GIT),
     ("grains", grains::FUNCTIONS),
+    ("group", users::GROUP),
+    ("hashutil", hashutil::FUNCTIONS),
     ("ini", ini::FUNCTIONS),
+    ("key", queries::KEY),
+    ("log", log::FUNCTIONS),
     ("match", matching::FUNCTIONS),
+    ("mine", mine::FUNCTIONS),
+    ("network", network::FUNCTIONS),
     ("pillar", pillar::FUNCTIONS),
+    ("pkg", pkg::FUNCTIONS),
     ("saltutil", jobs::FUNCTIONS),
+    ("saltutil", refresh::FUNCTIONS),
+    ("slsutil", slsutil::FUNCTIONS),
     ("state", state::FUNCTIONS),
     ("state", state::control::FUNCTIONS),
     ("state", state::show::FUNCTIONS),
+    ("sys", sys::FUNCTIONS),
     ("test", test::FUNCTIONS),
+    ("user", users::USER),
 ]);

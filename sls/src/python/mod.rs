@@ -6,6 +6,7 @@ pub(crate) mod pretty;
 pub(crate) mod printing;
 pub mod regex;
 pub mod text;
+pub mod wrap;
 
 pub use fnmatch::fnmatch;
 pub use json::JsonStyle;

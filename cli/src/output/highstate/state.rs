@@ -7,7 +7,6 @@ use brine_sls::python;
 
 use super::{DETAILS, Report};
 use crate::output::palette::Colour;
-use crate::output::text;
 
 const WARNING_WIDTH: usize = 80;
 
@@ -134,7 +133,7 @@ impl<'a> State<'a> {
         );
         lines.push(palette.frame(colour, &format!("     Changes:   {changes}")));
         if let Some(warnings) = &self.warnings {
-            let filled = text::fill(warnings, WARNING_WIDTH - DETAILS).join(&next_line());
+            let filled = python::wrap::fill(warnings, WARNING_WIDTH - DETAILS).join(&next_line());
             lines.push(format!(
                 "   {}",
                 palette.paint(Colour::LightRed, &format!(" Warnings: {}", filled.trim_start()))

@@ -11,7 +11,8 @@ use brine_sls::jinja::Template;
 use brine_sls::{Error, render};
 
 use crate::{Arguments, Context, FromValue, Function, Result, engine, function};
-use session::{Failure, Names, Session, Setup, Trimming};
+pub(super) use session::Names;
+use session::{Failure, Session, Setup, Trimming};
 
 pub const FUNCTIONS: &[Function] =
     &[APPLY, TEST, HIGHSTATE, SLS, SLS_ID, TOP, SINGLE, LOW, HIGH, TEMPLATE, TEMPLATE_STR];

@@ -10,6 +10,7 @@ use brine_sls::{Errors, python, yaml};
 
 use crate::engine::lock::{self, Turn};
 use crate::engine::{self, Options};
+use crate::functions::refresh::python_modules;
 use crate::state::Mode;
 use crate::{Arguments, Context, FromValue, PillarQuery, Result};
 
@@ -167,6 +168,10 @@ impl Setup {
         }
         let context = context.for_run(settings);
         context.set_pillar(Arc::new(pillar));
+        // A missing function fails loudly, but a missing grain only makes templates and targets decide otherwise.
+        for module in python_modules(&context, &["grains"], &[context.saltenv().to_owned()])? {
+            tracing::warn!("the grains of {module} are missing: Brine cannot load Python modules");
+        }
         let mode = if test { Mode::Test } else { Mode::Apply };
         Ok(Session { context, options: Options { mode, mock: self.mock, pillar: query } })
     }

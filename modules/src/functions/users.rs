@@ -1,0 +1,60 @@
+//! `user` and `group`: looking accounts up.
+
+use std::collections::BTreeSet;
+use std::ffi::CString;
+
+use brine_proto::{Map, Value, map};
+use nix::unistd::{Group, User, getgrouplist};
+
+use crate::{Function, Result, accounts, function};
+
+pub const USER: &[Function] = &[USER_INFO, LIST_GROUPS, PRIMARY_GROUP];
+pub const GROUP: &[Function] = &[GROUP_INFO];
+
+/// The parts of an account's comment field, in order.
+const GECOS_FIELDS: [&str; 5] = ["fullname", "roomnumber", "workphone", "homephone", "other"];
+
+/// What is known of a user, or an empty dictionary.
+#[function(read_only, name = "info")]
+fn user_info(name: String) -> Result<Map> {
+    let Some(user) = User::from_name(&name)? else { return Ok(Map::new()) };
+    let mut info = map! {
+        "gid" => user.gid.as_raw(),
+        "groups" => list_groups(name)?,
+        "home" => user.dir.display().to_string(),
+        "name" => user.name,
+        "passwd" => &*user.passwd.to_string_lossy(),
+        "shell" => user.shell.display().to_string(),
+        "uid" => user.uid.as_raw(),
+    };
+    let gecos = user.gecos.to_string_lossy();
+    let parts = gecos.splitn(GECOS_FIELDS.len(), ',').chain(std::iter::repeat(""));
+    info.extend(GECOS_FIELDS.into_iter().zip(parts).collect::<Map>());
+    Ok(info)
+}
+
+/// The names of a user's groups.
+#[function(read_only)]
+fn list_groups(name: String) -> Result<Value> {
+    let ids = match User::from_name(&name)? {
+        Some(user) => getgrouplist(&CString::new(name)?, user.gid)?,
+        None => Vec::new(),
+    };
+    let names: BTreeSet<_> = ids.into_iter().filter_map(|gid| accounts::group_name(gid.as_raw())).collect();
+    Ok(names.into_iter().collect())
+}
+
+/// The name of a user's own group.
+#[function(read_only)]
+fn primary_group(name: String) -> Result<Option<String>> {
+    Ok(User::from_name(&name)?.and_then(|user| accounts::group_name(user.gid.as_raw())))
+}
+
+/// What is known of a group, or an empty dictionary.
+#[function(read_only, name = "info")]
+fn group_info(name: String) -> Result<Map> {
+    Ok(Group::from_name(&name)?.map_or_else(Map::new, |group| {
+        let password = group.passwd.to_string_lossy().into_owned();
+        map! { "name" => group.name, "passwd" => password, "gid" => group.gid.as_raw(), "members" => group.mem }
+    }))
+}
