@@ -11,7 +11,7 @@ pub use options::{Line, Listed, Options, Ran, split_words};
 
 use crate::disk::path;
 use crate::source::template::{Language, Variables};
-use crate::{Caller, Context, Function, Result, function, process};
+use crate::{Context, Function, Result, function, process};
 
 pub const FUNCTIONS: &[Function] = &[
     EXEC_CODE,
@@ -42,9 +42,6 @@ fn run(
     raise_err: bool,
 ) -> Result<String> {
     options.redirect_stderr.get_or_insert(true);
-    if context.caller() == Caller::Template {
-        options.python_shell.get_or_insert(true);
-    }
     let ran = options.run(context, cmd)?;
     ensure!(!(raise_err && ran.failed() && !options.ignore_retcode), ran.stdout);
     Ok(ran.stdout)

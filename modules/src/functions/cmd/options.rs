@@ -31,7 +31,8 @@ pub struct Options {
     group: Option<String>,
     /// The shell. By default it is the `shell` grain.
     shell: Option<String>,
-    /// Whether a shell reads the command. Otherwise it is only split into words.
+    /// Whether a shell reads the command, as it does by default for a job or a state. Otherwise, as in a
+    /// template, the command is only split into words.
     pub python_shell: Option<bool>,
     /// Environment variables, as a dictionary or a list of them.
     #[arg(default)]
