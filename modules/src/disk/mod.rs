@@ -104,6 +104,17 @@ pub fn place_hard_link(target: &Path, path: &Path) -> Result<()> {
     link.persist(path).doing("create the link", path)
 }
 
+/// Puts a device or a named pipe at `path` in one step. `kind` is its type bits.
+pub fn place_node(kind: u32, device: u64, path: &Path, access: &Access) -> Result<()> {
+    use nix::sys::stat::{self, SFlag};
+
+    let make =
+        |spare: &Path| Ok(stat::mknod(spare, SFlag::from_bits_truncate(kind), stat::Mode::empty(), device)?);
+    let node = beside(path, make).doing("create", path)?;
+    access.apply(&node)?;
+    node.persist(path).doing("create", path)
+}
+
 /// Has `make` create something under a spare name in the folder of `path`.
 fn beside(path: &Path, make: impl FnMut(&Path) -> io::Result<()>) -> io::Result<tempfile::TempPath> {
     Ok(tempfile::Builder::new().prefix(TEMPORARY_PREFIX).make_in(parent(path), make)?.into_temp_path())

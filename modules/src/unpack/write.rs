@@ -4,11 +4,10 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::ensure;
-use nix::sys::stat::{self, SFlag};
 
 use super::{Archive, Kind, Member};
 use crate::Result;
-use crate::disk::{self, Access, Doing, Draft, path};
+use crate::disk::{self, Access, Draft, path};
 
 pub struct Extraction<'a> {
     /// The folder to extract into, which exists.
@@ -69,14 +68,7 @@ impl Extraction<'_> {
                 check_way(self.target, &original)?;
                 disk::place_hard_link(&original, place)
             }
-            Kind::Node(kind, device) => {
-                if disk::inspect(place)?.is_some_and(|found| !found.is_dir()) {
-                    disk::remove(place)?;
-                }
-                stat::mknod(place, SFlag::from_bits_truncate(*kind), stat::Mode::empty(), *device)
-                    .doing("create", place)?;
-                access.apply(place)
-            }
+            Kind::Node(kind, device) => disk::place_node(*kind, *device, place, &access),
         }
     }
 }

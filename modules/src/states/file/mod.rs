@@ -7,8 +7,10 @@ mod directory;
 mod edits;
 mod links;
 mod managed;
+mod node;
 mod presence;
 mod recurse;
+mod serialize;
 mod tidied;
 mod transfer;
 pub mod tree;
@@ -31,10 +33,12 @@ pub const STATES: &[StateEntry] = &[
     state::<edits::Line>("line"),
     state::<managed::Managed>("managed"),
     state::<presence::Missing>("missing"),
+    state::<node::Mknod>("mknod"),
     state::<Editing<additions::Prepend>>("prepend"),
     state::<recurse::Recurse>("recurse"),
     state::<transfer::Rename>("rename"),
     state::<Editing<edits::Replace>>("replace"),
+    state::<serialize::Serialize>("serialize"),
     state::<links::Symlink>("symlink"),
     state::<tidied::Tidied>("tidied"),
     state::<presence::Touch>("touch"),
