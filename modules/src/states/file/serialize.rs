@@ -77,7 +77,7 @@ impl Serialize {
     fn body(&self, dataset: &Value) -> Result<Body> {
         let (format, encoded) = (self.serializer.to_lowercase(), self.encoded.encoding.is_some());
         let mut options = match format.as_str() {
-            "json" => map! { "indent" => 2, "sort_keys" => true, "ensure_ascii" => !encoded },
+            "json" => map! { "indent" => 2, "sort_keys" => true, "ensure_ascii" => false },
             "yaml" if encoded => map! { "default_flow_style" => false, "allow_unicode" => true },
             "yaml" => map! { "default_flow_style" => false },
             _ => Map::new(),
