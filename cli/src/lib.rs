@@ -3,6 +3,7 @@
 mod account;
 mod arguments;
 mod call;
+mod check;
 mod daemon;
 mod exit;
 mod flags;
@@ -39,6 +40,8 @@ const COMMANDS: &[Command] = &[
     command("agents", "", "List the agents, and why any cannot get in", &fleet::agents::run),
     command("cluster", "", "Show the masters and their health", &fleet::cluster::run),
     command("content", "", "Show, publish, pull and roll back file and pillar roots", &fleet::content::run),
+    command("check", "", "Find the errors in states and pillar, and change nothing", &check::run),
+    command("explain", "", "Say which pillar file and line gave a value", &check::explain::run),
     command("api", "salt-api", "", &|invocation| daemon::lacking(invocation, "HTTP API")),
     command("syndic", "salt-syndic", "", &|invocation| {
         daemon::lacking(invocation, "sites, which Salt builds with syndics")

@@ -60,6 +60,10 @@ pub struct SettingsFlags {
 }
 
 impl SettingsFlags {
+    pub fn folder(&self) -> &std::path::Path {
+        &self.config_dir
+    }
+
     /// Loads the settings and starts logging. Daemons and `salt-call` go on to [`account::become_user`].
     pub fn load(
         &self,

@@ -48,6 +48,11 @@ impl Chunk {
         format!("{}_|-{}_|-{}_|-{}", self.state, self.id, python::str(&self.name), self.function)
     }
 
+    /// Whether another chunk names it in `prereq`.
+    pub fn is_probed(&self) -> bool {
+        self.probe_requisites.is_some()
+    }
+
     /// Its requisites, without the states that run before it only because they name it in `prereq`.
     pub fn probe_requisites(&self) -> &[Requisite] {
         self.probe_requisites.as_deref().unwrap_or(&self.requisites)
@@ -78,7 +83,7 @@ impl Chunk {
             );
         }
         low.extend(map! { "order" => self.order.clone(), "fun" => &self.function });
-        if self.probe_requisites.is_some() {
+        if self.is_probed() {
             low.insert("__prereq__", true);
         }
         if self.requisites.iter().any(|requisite| requisite.kind == Kind::Prereq) {

@@ -124,10 +124,13 @@ impl<'a> Reader<'a> {
             // As in Salt, an entry's defaults also hold for the plain entries after it.
             defaults = include.defaults.unwrap_or(defaults);
             let names = self.expand(&include.pattern, package);
-            for name in self.keep_error(names) {
-                let reuse = !has_own_defaults || self.open.contains(&name);
-                let earlier = self.rendered.get(&name).filter(|_| reuse).cloned();
-                let part = earlier.map_or_else(|| self.file(&name, &defaults, &mention), Ok);
+            let names = self.keep_error(names);
+            // Salt merges an absolute include twice, so its own keys end up over those of its includes.
+            let again = names.iter().filter(|_| self.includes_win && !include.pattern.starts_with('.'));
+            for (position, name) in names.iter().chain(again.collect::<Vec<_>>()).enumerate() {
+                let reuse = !has_own_defaults || position >= names.len() || self.open.contains(name);
+                let earlier = self.rendered.get(name).filter(|_| reuse).cloned();
+                let part = earlier.map_or_else(|| self.file(name, &defaults, &mention), Ok);
                 match (self.keep_error(part), &include.key) {
                     (part, _) if part.data.is_empty() => {}
                     (part, Some(key)) => parts.push(part.under(key)),

@@ -140,6 +140,10 @@ impl Functions for WithTraverse {
         name == "stack.traverse" || self.0.exists(name)
     }
 
+    fn names(&self) -> Vec<String> {
+        self.0.names()
+    }
+
     fn call(&self, name: &str, args: Args) -> Result<Value, String> {
         if name != "stack.traverse" {
             return self.0.call(name, args);

@@ -34,13 +34,30 @@ pub fn render(
 
 /// Renders the SLS called `name`, which lies at `path`.
 pub(crate) fn sls(scope: &Scope, env: &str, path: &str, name: &str, extra: &Map) -> Result<Document, Error> {
-    let unreadable = |cause: &dyn std::fmt::Display| Error::new(format!("cannot read {path}: {cause}"));
-    let bytes = scope.files.read(env, path).map_err(|error| unreadable(&error))?;
-    let text = String::from_utf8(bytes.ok_or_else(|| unreadable(&"it is gone"))?)
-        .map_err(|error| unreadable(&error).hint("save it as UTF-8"))?;
+    let text = read(scope, env, path)?;
     let mut variables = map! { "saltenv" => env, "sls" => name };
     variables.extend(extra.clone());
     document(&Template { env, path: Some(path), text: &text }, scope, None, &variables)
+}
+
+/// Finds the errors that a file has whatever the grains and pillar, and runs nothing of it.
+pub fn check_syntax(scope: &Scope, env: &str, path: &str) -> Result<(), Error> {
+    let text = read(scope, env, path)?;
+    let source = Source::new(path, &text);
+    let renderers =
+        pipeline::choose(source.text(), None, &scope.settings).map_err(|error| error.at(source.start()))?;
+    let template = Template { env, path: Some(path), text: source.text() };
+    if matches!(renderers.first(), Some(Renderer::Jinja)) && (text.contains("{%") || text.contains("{{")) {
+        return jinja::check_syntax(&template, scope);
+    }
+    document(&template, scope, None, &Map::new()).map(drop)
+}
+
+fn read(scope: &Scope, env: &str, path: &str) -> Result<String, Error> {
+    let unreadable = |cause: &dyn std::fmt::Display| Error::new(format!("cannot read {path}: {cause}"));
+    let bytes = scope.files.read(env, path).map_err(|error| unreadable(&error))?;
+    String::from_utf8(bytes.ok_or_else(|| unreadable(&"it is gone"))?)
+        .map_err(|error| unreadable(&error).hint("save it as UTF-8"))
 }
 
 pub(crate) fn document(

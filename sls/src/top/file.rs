@@ -29,7 +29,7 @@ pub(super) struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub fn new(scope: &'a Scope, name: &'a str) -> Self {
-        let path = name.trim_start_matches("salt://").trim_start_matches('/');
+        let path = super::path(name);
         Self { scope, path, catalog: Catalog::new(&*scope.files), errors: Errors::new() }
     }
 

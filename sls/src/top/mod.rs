@@ -99,6 +99,11 @@ pub fn states(scope: &Scope, id: &str, query: &Query) -> Result<Matches, Errors>
     Ok(select(parse_rules(top)?, &subject, &options.nodegroups))
 }
 
+/// Where the top file called `name`, such as `salt://top.sls`, lies in its root.
+pub fn path(name: &str) -> &str {
+    name.trim_start_matches("salt://").trim_start_matches('/')
+}
+
 /// The state top files merged into one, before any matching.
 pub fn merged(scope: &Scope, query: &Query) -> Result<Map, Errors> {
     let top = state_top(scope, query, &scope.settings.view().map_err(Error::from)?)?;

@@ -19,11 +19,11 @@ pub(super) struct Rule {
     items: Vec<Item>,
 }
 
-enum Item {
-    /// An SLS, of the rule's own environment unless it names another.
-    Sls { env: Option<String>, name: String, place: Place },
-    /// Rules that apply only to those whom this one matches.
-    Subfilter(Vec<Rule>),
+/// An SLS, of the rule's own environment unless it names another.
+struct Item {
+    env: Option<String>,
+    name: String,
+    place: Place,
 }
 
 impl Rule {
@@ -55,7 +55,7 @@ impl Rule {
                     options.into_iter().for_each(|(key, value)| self.add_option(&key, value, &place, errors));
                 }
                 Value::Str(_) | Value::Int(_) | Value::Float(_) if item != "".into() => {
-                    self.items.push(Item::Sls { env: None, name: python::str(&item), place });
+                    self.items.push(Item { env: None, name: python::str(&item), place });
                 }
                 Value::Null => {}
                 other => errors.push(place.error(format!("`{}` is not an SLS name", python::repr(&other)))),
@@ -72,20 +72,12 @@ impl Rule {
             }
             ("order", order) => self.order = python::str(&order).parse().unwrap_or_default(),
             ("ignore_missing", flag) => self.ignore_missing = flag.is_truthy(),
-            ("subfilter", Value::Map(rules)) => {
-                let place = place.child("subfilter");
-                let section =
-                    rules.into_iter().map(|(target, items)| (target.clone(), (items, place.child(target))));
-                self.items.push(Item::Subfilter(Self::parse_all(section.collect(), errors)));
-            }
-            (_, Value::Str(name)) => {
-                self.items.push(Item::Sls { env: Some(key), name, place: place.clone() })
-            }
+            (_, Value::Str(name)) => self.items.push(Item { env: Some(key), name, place: place.clone() }),
             _ => errors.push(
                 place
                     .error(format!("`{key}` is not an option of a top file"))
                     .hint("an SLS name takes no colon")
-                    .suggest(&key, ["match", "order", "ignore_missing", "subfilter"]),
+                    .suggest(&key, ["match", "order", "ignore_missing"]),
             ),
         }
     }
@@ -97,15 +89,8 @@ impl Rule {
             Err(error) => return matches.warnings.push(self.place.blame(error)),
         }
         for item in &self.items {
-            match item {
-                Item::Sls { env: other, name, place } => {
-                    let mention = Mention { place: place.clone(), ignore_missing: self.ignore_missing };
-                    matches.add(other.as_deref().unwrap_or(env), name, mention);
-                }
-                Item::Subfilter(rules) => {
-                    rules.iter().for_each(|rule| rule.apply(env, subject, nodegroups, matches))
-                }
-            }
+            let mention = Mention { place: item.place.clone(), ignore_missing: self.ignore_missing };
+            matches.add(item.env.as_deref().unwrap_or(env), &item.name, mention);
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Writes values as YAML, letter for letter as Salt does.
+//! Writes values as YAML, as Salt does.
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
@@ -143,12 +143,14 @@ fn members<'a>(value: &'a Value, style: &DumpStyle) -> Option<(Collection, Vec<&
     }
     let map = value.as_map()?;
     let mut entries: Vec<_> = map.iter().collect();
+    let number = |key: &Value| key.as_f64().or(key.as_bool().map(f64::from));
     // Python cannot order text against numbers, and then keeps the keys as they are.
     if style.sort_keys && map.keys().all(|key| key.as_str().is_some()) {
         entries.sort_by_key(|(key, _)| key.as_str());
-    } else if style.sort_keys && map.keys().all(|key| key.as_f64().is_some()) {
-        let number = |key: &Value| key.as_f64().unwrap_or_default();
-        entries.sort_by(|(a, _), (b, _)| number(a).total_cmp(&number(b)));
+    } else if style.sort_keys && map.keys().all(|key| number(key).is_some()) {
+        entries.sort_by(|(a, _), (b, _)| {
+            number(a).unwrap_or_default().total_cmp(&number(b).unwrap_or_default())
+        });
     }
     Some((Collection::Map, entries.into_iter().flat_map(<[_; 2]>::from).collect()))
 }

@@ -1,0 +1,162 @@
+//! Examines one agent's pillar and states, and the files that no agent reaches.
+
+use anyhow::ensure;
+use brine_proto::{Map, Value};
+use brine_sls::compile::{Chunk, High};
+use brine_sls::jinja::Scope;
+use brine_sls::roots::{ANY_ENV, Tree};
+use brine_sls::top::{self, Matches, Query};
+use brine_sls::{Error, Errors, Files, render, tree};
+
+use super::agents::Agent;
+use super::report::{Finding, Severity};
+use super::site::Site;
+use super::{graph, guard};
+use crate::settings;
+
+/// Which states to compile.
+pub struct Selection {
+    runs: Runs,
+    with_graph: bool,
+}
+
+enum Runs {
+    Top,
+    Named(Matches),
+    /// A tree without a top file, such as a formula: every SLS by itself.
+    Each(Vec<Matches>),
+}
+
+#[derive(Default)]
+pub struct Examination {
+    pub findings: Vec<Finding>,
+    pub states: usize,
+    pub graph: Option<String>,
+}
+
+impl Selection {
+    pub fn new(site: &Site, names: Vec<String>, with_graph: bool) -> anyhow::Result<Self> {
+        let env = site.saltenv().unwrap_or("base");
+        let run = |names| Matches::from([(env.to_owned(), names)]);
+        let runs = if !names.is_empty() {
+            Runs::Named(run(names))
+        } else if has_top_file(site)? {
+            Runs::Top
+        } else {
+            let names = tree::available(&*site.files, env)?;
+            ensure!(
+                !names.is_empty(),
+                "the environment `{env}` has no SLS files\nhint: name the folder that holds them"
+            );
+            ensure!(!with_graph, "there is no top file, so --graph needs --sls");
+            Runs::Each(names.into_iter().map(|name| run(vec![name])).collect())
+        };
+        Ok(Self { runs, with_graph })
+    }
+
+    pub fn is_whole_tree(&self) -> bool {
+        !matches!(self.runs, Runs::Named(_))
+    }
+}
+
+fn has_top_file(site: &Site) -> anyhow::Result<bool> {
+    let name = top::path(settings::text(&site.settings, "state_top"));
+    let envs = site.saltenv().map_or_else(|| site.files.envs(), |env| Ok(vec![env.to_owned()]))?;
+    Ok(envs.iter().any(|env| matches!(site.files.stat(env, name), Ok(Some(_)))))
+}
+
+pub fn examine(site: &Site, agent: &Agent, selection: &Selection) -> Examination {
+    let mut examination = Examination::default();
+    let pillar = site.compile_pillar(agent);
+    let pillar_is_partial = !pillar.errors.is_empty();
+    examination.note(Tree::Pillar, Severity::Error, pillar.errors);
+    examination.note(Tree::Pillar, Severity::Warning, pillar.warnings);
+    let first_of_states = examination.findings.len();
+
+    let scope = site.scope(agent, site.files.clone(), pillar.data);
+    match &selection.runs {
+        Runs::Top => match top::states(&scope, &agent.id, &Query { saltenv: site.saltenv(), file: None }) {
+            Ok(matches) => examination.compile(&scope, &matches, selection),
+            Err(errors) => examination.note(Tree::Files, Severity::Error, errors),
+        },
+        Runs::Named(matches) => examination.compile(&scope, matches, selection),
+        Runs::Each(runs) => runs.iter().for_each(|matches| examination.compile(&scope, matches, selection)),
+    }
+    if pillar_is_partial {
+        examination.findings[first_of_states..].iter_mut().for_each(Finding::doubt);
+    }
+    examination
+}
+
+impl Examination {
+    fn compile(&mut self, scope: &Scope, matches: &Matches, selection: &Selection) {
+        let (high, unreadable) = High::gather(scope, matches);
+        let (plan, invalid) = high.draft(&scope.settings, &brine_modules::has_watch);
+        let callable = plan.chunks.iter().filter(|chunk| !chunk.function.is_empty());
+        let miscalled = callable.flat_map(brine_modules::check_chunk).collect();
+        let unserved = plan.chunks.iter().filter_map(|chunk| missing_source(&*scope.files, chunk)).collect();
+        self.note(Tree::Files, Severity::Error, [unreadable, invalid, miscalled].concat());
+        self.note(
+            Tree::Files,
+            Severity::Warning,
+            [matches.warnings.clone(), plan.warnings.clone(), unserved].concat(),
+        );
+        self.states += plan.chunks.len();
+        self.graph = selection.with_graph.then(|| graph::mermaid(&plan));
+    }
+
+    fn note(&mut self, tree: Tree, severity: Severity, errors: Errors) {
+        self.findings.extend(errors.into_iter().map(|error| {
+            let severity = if guard::is_refusal(&error) { Severity::Warning } else { severity };
+            Finding { tree, severity, error }
+        }));
+    }
+}
+
+/// A complaint if every `source` of the chunk is a `salt://` path with nothing at it.
+fn missing_source(files: &dyn Files, chunk: &Chunk) -> Option<Error> {
+    let source = chunk.args.get("source")?;
+    let urls = source.as_list().unwrap_or(std::slice::from_ref(source));
+    let own_env =
+        chunk.args.get("saltenv").and_then(Value::as_str).or(chunk.env.as_deref()).unwrap_or("base");
+    let is_missing = |url: &Value| {
+        let Some(url) = url.as_str().and_then(|url| url.strip_prefix("salt://")) else { return false };
+        let (path, env) = url.split_once("?saltenv=").unwrap_or((url, own_env));
+        let folder = brine_sls::roots::normalize(path.trim_start_matches('/')).unwrap_or_default();
+        !folder.is_empty()
+            && matches!(files.stat(env, &folder), Ok(None))
+            && files.list(env, &folder).is_ok_and(|entries| entries.iter().all(|entry| entry.path != folder))
+    };
+    let first = urls.first()?.as_str().filter(|_| urls.iter().all(is_missing))?;
+    let message = format!("the source {first} of state '{}' is not in the file roots", chunk.id);
+    Some(Error { at: chunk.location_of("source"), ..Error::new(message) })
+}
+
+/// The SLS files that nothing read, which are checked for syntax alone.
+#[derive(Default)]
+pub struct Unreached {
+    pub count: usize,
+    pub findings: Vec<Finding>,
+}
+
+pub fn unreached(site: &Site, any_agent: &Agent) -> anyhow::Result<Unreached> {
+    let mut unreached = Unreached::default();
+    for (tree, files) in [(Tree::Pillar, &site.pillar_files), (Tree::Files, &site.files)] {
+        let scope = site.scope(any_agent, files.clone(), Map::new());
+        for env in files.envs()?.iter().filter(|env| *env != ANY_ENV) {
+            let entries = files.list(env, "")?.into_iter().filter(|entry| !entry.is_dir);
+            for entry in
+                entries.filter(|entry| entry.path.ends_with(".sls") && !files.was_read(env, &entry.path))
+            {
+                unreached.count += 1;
+                let error = render::check_syntax(&scope, env, &entry.path).err();
+                unreached.findings.extend(error.map(|error| Finding {
+                    tree,
+                    severity: Severity::Error,
+                    error,
+                }));
+            }
+        }
+    }
+    Ok(unreached)
+}
