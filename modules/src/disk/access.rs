@@ -96,7 +96,7 @@ pub struct Owner {
 
 impl Owner {
     pub fn with_mode(&self, mode: Option<Mode>) -> Result<Access> {
-        let named = |given: &&Value| given.as_str() != Some("");
+        let named = |given: &&Value| given.is_truthy() || given.as_i64() == Some(0);
         let user = self.user.as_ref().filter(named).map(Account::user).transpose()?;
         let group = self.group.as_ref().filter(named).map(Account::group).transpose()?;
         Ok(Access { user, group, mode })

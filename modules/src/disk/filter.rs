@@ -46,7 +46,8 @@ pub struct Filter {
 
 impl Filter {
     pub fn admits(&self, path: &str) -> Result<bool> {
-        let included = self.include_pat.is_empty() || any_match(&self.include_pat, path)?;
+        let is_blank = |pattern: &Pattern| matches!(pattern, Pattern::Glob(glob) if glob.is_empty());
+        let included = self.include_pat.iter().all(is_blank) || any_match(&self.include_pat, path)?;
         Ok(included && !any_match(&self.exclude_pat, path)?)
     }
 }

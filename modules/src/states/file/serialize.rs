@@ -77,12 +77,12 @@ impl Serialize {
     fn body(&self, dataset: &Value) -> Result<Body> {
         let (format, encoded) = (self.serializer.to_lowercase(), self.encoded.encoding.is_some());
         let mut options = match format.as_str() {
-            "json" => map! { "indent" => 2, "sort_keys" => true, "ensure_ascii" => false },
+            "json" => map! { "indent" => 2, "sort_keys" => true },
             "yaml" if encoded => map! { "default_flow_style" => false, "allow_unicode" => true },
             "yaml" => map! { "default_flow_style" => false },
             _ => Map::new(),
         };
-        options.extend(self.serializer_opts.iter().cloned().flatten());
+        options.extend(self.serializer_opts.iter().flat_map(Map::clone));
         self.encoded.bytes(&(serializers::serialize(&format, dataset, options)? + "\n")).map(Body::Bytes)
     }
 }
