@@ -105,7 +105,7 @@ pub struct OutputFlags {
     /// highstate, json, key, nested, newline_values_only, pprint, quiet, raw, table, txt or yaml
     #[arg(long = "out", visible_alias = "output", value_name = "OUTPUTTER", global = true)]
     pub output: Option<String>,
-    /// Indent json and yaml by this much; a negative number gives a single line
+    /// Indent json, yaml and pprint by this much; a negative number gives a single line
     #[arg(
         long = "out-indent",
         alias = "output-indent",

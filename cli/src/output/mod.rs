@@ -173,7 +173,7 @@ impl Printer {
             Outputter::Key => key::render(data, palette),
             Outputter::Nested => None,
             Outputter::NoReturn => data.as_map().map(|reasons| nested::render_silence(reasons, palette)),
-            Outputter::Pprint => guarded(python::pformat(data)),
+            Outputter::Pprint => guarded(plain::pprint(data, self.indent)),
             Outputter::Quiet => Some(String::new()),
             Outputter::Raw => guarded(python::str(data)),
             Outputter::Table => table::render(data, palette),

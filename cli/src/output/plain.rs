@@ -53,6 +53,10 @@ pub fn yaml(value: &Value, indent: Indent) -> String {
     yaml::dump(value, &style)
 }
 
+pub fn pprint(value: &Value, indent: Indent) -> String {
+    python::pformat_indented(value, if let Indent::Spaces(spaces) = indent { spaces } else { 1 })
+}
+
 /// Every line of a result behind its agent's id.
 pub fn txt(value: &Value) -> String {
     let Value::Map(results) = value else {

@@ -39,7 +39,7 @@ pub const SETTINGS: &[Setting] = &[
     setting("log_file", Master, RootedPath, "/var/log/salt/master", "The log. It can be rotated without a signal."),
     setting("log_file", Agent, RootedPath, "/var/log/salt/minion", "The log. It can be rotated without a signal."),
     setting("output", Both, Text, "null", "The outputter. The default is the one that the function prefers, or `nested`."),
-    setting("output_indent", Both, Any, "null", "The indentation of `json` and `yaml`. A negative one gives a single line, and `pretty` sorts JSON keys."),
+    setting("output_indent", Both, Any, "null", "The indentation of `json`, `yaml` and `pprint`. A negative one gives a single line, and `pretty` sorts JSON keys."),
     setting("output_file", Both, Text, "null", "A file that results are appended to instead of being printed."),
     setting("color", Both, Bool, "null", "Colour the output. The default is to do so on a terminal."),
     setting("strip_colors", Both, Bool, "true", "Show escape characters in results as `?`, and on a terminal all control characters."),
