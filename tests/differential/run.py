@@ -13,7 +13,7 @@ import subprocess
 import sys
 import tempfile
 import warnings
-from collections import Counter
+from collections import Counter, OrderedDict
 from collections.abc import Callable
 from pathlib import Path
 from types import SimpleNamespace
@@ -36,6 +36,8 @@ GENERATORS: dict[str, Callable[[Dice], Case]] = {
 
 # Salt prints some objects with their address, and writes others to YAML as NULL.
 UNMATCHABLE = re.compile(r" at 0[xX][0-9a-fA-F]+|NULL")
+# Its order changes from one run of Python to the next.
+SET_OF_STRINGS = re.compile(r"\{'[^']*', ")
 
 DIFFERENT = "different"
 LENIENT = "refused by Salt alone"
@@ -47,7 +49,9 @@ def with_salt(case: Case, cache: Path) -> Outcome:
     settings = {"cachedir": str(cache), "file_roots": {}, **copy.deepcopy(case.settings)}
     # Salt's loader asks this client to fill the cache, which already holds the files.
     client = SimpleNamespace(opts=settings, get_file=lambda *_: True)
-    context = {"opts": settings, "saltenv": "base", "fileclient": client, **copy.deepcopy(case.variables)}
+    # Variables that come from an SLS file are made of ordered dictionaries.
+    variables = json.loads(json.dumps(case.variables), object_pairs_hook=OrderedDict)
+    context = {"opts": settings, "saltenv": "base", "fileclient": client, **variables}
     if "sls" in context:
         context |= salt.utils.templates.generate_sls_context("app/init.sls", context["sls"])
     try:
@@ -68,7 +72,9 @@ def judge(expected: Outcome, actual: Outcome) -> str:
         return "refused by both" if "error" in actual else LENIENT
     if expected == actual:
         return "equal"
-    return "not comparable" if UNMATCHABLE.search(expected["output"]) else DIFFERENT
+    output = expected["output"]
+    is_reordered_set = SET_OF_STRINGS.search(output) and sorted(output) == sorted(actual.get("output", ""))
+    return "not comparable" if is_reordered_set or UNMATCHABLE.search(output) else DIFFERENT
 
 
 def compare(name: str, cases: list[Case], options: argparse.Namespace, cache: Path) -> int:

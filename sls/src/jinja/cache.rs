@@ -4,7 +4,6 @@ use std::any::Any;
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
-use brine_proto::Map;
 use minijinja::syntax::SyntaxConfig;
 use minijinja::{Environment, Value};
 use parking_lot::Mutex;
@@ -12,7 +11,6 @@ use parking_lot::Mutex;
 use super::source::{Source, Sources};
 use super::syntax::Syntax;
 use super::translate::translate;
-use super::values::from_map;
 use super::{error, intrinsics, limits};
 use crate::Error;
 use crate::python::{Flags, Regex};
@@ -100,12 +98,12 @@ impl Cache {
         &self,
         name: &'static str,
         data: &Arc<T>,
-        map: fn(&T) -> &Map,
+        convert: impl FnOnce(&T) -> Value,
     ) -> Value {
         let mut converted = self.0.converted.lock();
         match converted.get(name) {
             Some((from, value)) if std::ptr::addr_eq(Arc::as_ptr(from), Arc::as_ptr(data)) => value.clone(),
-            _ => converted.entry(name).insert_entry((data.clone(), from_map(map(data)))).get().1.clone(),
+            _ => converted.entry(name).insert_entry((data.clone(), convert(data))).get().1.clone(),
         }
     }
 

@@ -8,11 +8,11 @@ use minijinja::{State, Value};
 use parking_lot::Mutex;
 
 use super::error::{self, Result, carry, misspelt};
-use super::salt::Salt;
+use super::salt::{self, Salt};
 use super::source::{Rendered, Source};
 use super::syntax::Syntax;
 use super::translate::user_name;
-use super::values::{Dict, Object, Python, Undefined, View, from_data, list};
+use super::values::{Dict, Object, Python, Undefined, View, from_data, from_map, list, with_order};
 use super::variables::{self, Place};
 use super::{Scope, Template, library, limits};
 use crate::{Error, python};
@@ -45,7 +45,7 @@ pub fn render(template: &Template, scope: &Scope, given: &Map) -> Result<Rendere
     let named = derived
         .iter()
         .chain(given)
-        .filter_map(|(name, value)| Some((name.as_str()?.into(), from_data(value))));
+        .filter_map(|(name, value)| Some((name.as_str()?.into(), with_order(from_data(value), &[], true))));
     let variables: HashMap<String, Value> = named.collect();
     let tpldir = variables.get("tpldir").and_then(Value::as_str);
     let place = Place::new(&source.file, tpldir.unwrap_or(variables::folder(&source.file)));
@@ -53,7 +53,7 @@ pub fn render(template: &Template, scope: &Scope, given: &Map) -> Result<Rendere
         scope: scope.clone(),
         env: template.env.into(),
         allows_undefined: scope.settings.get("allow_undefined").is_some_and(brine_proto::Value::is_truthy),
-        salt: Object::Salt(Salt::new(scope.functions.clone())).into(),
+        salt: Object::Salt(Salt::new(scope)).into(),
         imports: Mutex::new(Imports { place, loaded: HashMap::new(), modules: HashMap::new() }),
         inherited: Mutex::default(),
         syntax,
@@ -112,9 +112,11 @@ impl Run {
         let Scope { cache, grains, pillar, settings, .. } = &self.scope;
         self.variables.get(name).cloned().or_else(|| match name {
             "salt" => Some(self.salt.clone()),
-            "grains" => Some(cache.converted("grains", grains, |map| map)),
-            "pillar" => Some(cache.converted("pillar", pillar, |map| map)),
-            "opts" => Some(cache.converted("opts", settings, |settings| &settings.0)),
+            "grains" => Some(cache.converted("grains", grains, from_map)),
+            "pillar" => Some(cache.converted("pillar", pillar, |pillar| {
+                with_order(from_map(pillar), &[], salt::is_pillar_ordered(settings))
+            })),
+            "opts" => Some(cache.converted("opts", settings, |settings| from_map(&settings.0))),
             "saltenv" => Some(self.env.as_str().into()),
             "proxy" => Some(Dict::default().into()),
             _ => library::global(name),

@@ -2,12 +2,14 @@
 
 use std::sync::Arc;
 
+use brine_proto::Settings;
 use minijinja::Value;
 
+use super::Scope;
 use super::args::Args;
 use super::error::{Result, carry, error, misspelt};
 use super::limits::Depth;
-use super::values::{Dict, Object, Python, View, from_data, to_data};
+use super::values::{Dict, Object, Python, View, compare, from_data, to_data, with_order};
 use crate::Functions;
 
 /// Stands in for a default that is handed back as it is.
@@ -17,13 +19,18 @@ const DEFAULT_MARK: &str = "\0the template's default\0";
 #[derive(Clone)]
 pub struct Salt {
     functions: Arc<dyn Functions>,
+    is_pillar_ordered: bool,
     /// Empty, `module` or `module.function`.
     pub name: String,
 }
 
 impl Salt {
-    pub fn new(functions: Arc<dyn Functions>) -> Self {
-        Self { functions, name: String::new() }
+    pub fn new(scope: &Scope) -> Self {
+        Self {
+            functions: scope.functions.clone(),
+            is_pillar_ordered: is_pillar_ordered(&scope.settings),
+            name: String::new(),
+        }
     }
 
     pub fn is_root(&self) -> bool {
@@ -46,7 +53,7 @@ impl Salt {
 
     pub fn member(&self, name: &str) -> Option<Value> {
         let name = if self.is_root() { name.to_owned() } else { format!("{}.{name}", self.name) };
-        let member = Self { functions: self.functions.clone(), name };
+        let member = Self { name, ..self.clone() };
         let exists =
             if member.is_function() { self.functions.exists(&member.name) } else { member.is_module() };
         exists.then(|| Object::Salt(member).into())
@@ -70,7 +77,29 @@ impl Salt {
     }
 
     fn invoke(&self, args: &Args) -> Result<Value> {
-        invoke(&*self.functions, &self.name, args)
+        let result = invoke(&*self.functions, &self.name, args)?;
+        let given = |index, name| args.find(index, name).0.cloned();
+        // The arguments that the result is made from, and what its other dictionaries are like.
+        let (models, is_ordered) = match self.name.as_str() {
+            "pillar.get" | "config.get" if args.find(2, "merge").flag(false)? => {
+                ([given(1, "default"), None], self.is_pillar_ordered)
+            }
+            "pillar.get" | "config.get" => {
+                let default =
+                    given(1, "default").filter(|default| compare::equal(default, &result).unwrap_or(false));
+                ([default, None], self.is_pillar_ordered)
+            }
+            "pillar.item" | "pillar.items" | "pillar.raw" => ([None, None], self.is_pillar_ordered),
+            "slsutil.renderer" => ([None, None], true),
+            "slsutil.merge" => ([given(0, "obj_a"), given(1, "obj_b")], false),
+            "defaults.merge" | "defaults.deepcopy" => ([given(0, "dest"), given(1, "src")], false),
+            "grains.filter_by" | "pillar.filter_by" => {
+                let base = || given(0, "lookup_dict")?.dict().ok()?.get(&given(4, "base")?).ok()?;
+                ([base(), given(2, "merge")], false)
+            }
+            _ => return Ok(result),
+        };
+        Ok(with_order(result, &Vec::from_iter(models.into_iter().flatten()), is_ordered))
     }
 
     /// A default is not looked at, so it may be undefined.
@@ -117,6 +146,12 @@ impl Salt {
         absorb(destination, &updated, source.and_then(|name| args.find(1, name).0), Depth::default())?;
         Ok(destination.clone())
     }
+}
+
+/// In Salt, pillar is made of `OrderedDict` until it has been sent from a master.
+pub fn is_pillar_ordered(settings: &Settings) -> bool {
+    let is = |name, word| settings.get(name).and_then(brine_proto::Value::as_str) == Some(word);
+    is("file_client", "local") || is("__role", "master")
 }
 
 /// Calls an execution function with copies of the arguments.

@@ -1,5 +1,6 @@
 //! Python's rules for values: how they print, and its JSON, globs and regular expressions.
 
+pub(crate) mod address;
 mod fnmatch;
 pub mod json;
 pub(crate) mod pretty;
@@ -8,6 +9,7 @@ pub mod regex;
 pub mod text;
 pub mod wrap;
 
+pub use address::is_private;
 pub use fnmatch::fnmatch;
 pub use json::JsonStyle;
 pub use pretty::{pformat, pformat_indented};

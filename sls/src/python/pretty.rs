@@ -83,8 +83,8 @@ impl Shape {
         match self {
             Self::Text(text) if !fits && !text.is_empty() => write_long_text(out, text, column, trailing),
             Self::Group(open, items, close) if !fits => {
-                out.push_str(&format!("{open:indent$}"));
-                let column = column + indent;
+                out.push_str(&format!("{open}{}", " ".repeat(indent - 1)));
+                let column = column + open.len() + indent - 1;
                 for (index, (label, item)) in items.iter().enumerate() {
                     if index > 0 {
                         out.push_str(&format!(",\n{}", " ".repeat(column)));

@@ -11,11 +11,9 @@ use crate::jinja::args::{Args, Optional, Table};
 use crate::jinja::error::{Result, error, fail};
 use crate::jinja::limits;
 use crate::jinja::values::{Dict, Kind, Object, Python, View, list};
+use crate::python::address::{is_in, is_private};
 
-/// The networks that Python's `ipaddress` counts as private, and as reserved.
-const PRIVATE: &str = "0.0.0.0/8 10.0.0.0/8 127.0.0.0/8 169.254.0.0/16 172.16.0.0/12 192.0.0.0/29 192.0.0.170/31 \
-    192.0.2.0/24 192.168.0.0/16 198.18.0.0/15 198.51.100.0/24 203.0.113.0/24 240.0.0.0/4 \
-    ::/127 100::/64 2001::/23 2001:db8::/32 fc00::/7 fe80::/10";
+/// The networks that Python's `ipaddress` counts as reserved.
 const RESERVED: &str = "240.0.0.0/4 ::/3 4000::/2 8000::/2 c000::/3 e000::/4 f000::/5 f800::/6 fe00::/9";
 
 pub const FILTERS: Table = &[
@@ -89,13 +87,8 @@ impl Address {
     /// An option that Salt does not know holds for every address.
     fn satisfies(&self, option: &str) -> bool {
         let address = self.network.addr();
-        let is_in = |networks: &str, address: IpAddr| {
-            networks
-                .split(' ')
-                .any(|network| network.parse::<IpNet>().is_ok_and(|network| network.contains(&address)))
-        };
         match option {
-            "private" => is_in(PRIVATE, address.to_canonical()),
+            "private" => is_private(address),
             "public" | "global" => !self.satisfies("private"),
             "reserved" => is_in(RESERVED, address),
             "link-local" | "link_local" | "linklocal" | "ll" => is_in("169.254.0.0/16 fe80::/10", address),
@@ -179,6 +172,9 @@ fn describe(value: &Value, args: &Args, describe: fn(Address) -> Result<Value>) 
 
 fn hosts(address: Address) -> Result<Value> {
     limits::items(address.size().try_into().unwrap_or(usize::MAX))?;
+    if address.size() == 1 {
+        return Ok(list(vec![Address { has_prefix: false, ..address }.to_string().into()]));
+    }
     // The first IPv6 address of a network stands for its routers.
     let skipped = usize::from(address.version() == 6 && address.size() > 2);
     Ok(list(address.network.hosts().skip(skipped).map(|host| host.to_string().into()).collect()))

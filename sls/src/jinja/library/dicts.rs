@@ -9,7 +9,7 @@ use crate::jinja::args::Builtin::{Bare, Plain};
 use crate::jinja::args::{Args, Table};
 use crate::jinja::error::{Result, fail};
 use crate::jinja::values::{
-    Dict, Kind, Part, Python, View, access, compare, from_data, generator, list, to_data,
+    Dict, Kind, Part, Python, View, access, compare, from_data, generator, list, to_data, with_order,
 };
 
 pub const FILTERS: Table = &[
@@ -89,15 +89,13 @@ fn step(value: &Value, part: &Value) -> Result<Option<Value>> {
 
 /// Makes the dictionaries on the way to a key such as `a:b:c`, and lets `apply` change the last of them.
 fn change(dict: &Value, args: &Args, apply: fn(&Dict, &Value, &Value) -> Result<()>) -> Result<Value> {
-    let ([keys, value], [delimiter, _]) = args.bind(["keys", "value"], ["delimiter", "ordered_dict"])?;
+    let ([keys, value], [delimiter, is_ordered]) =
+        args.bind(["keys", "value"], ["delimiter", "ordered_dict"])?;
     let mut keys = Vec::from_iter(keys.text()?.split(delimiter.text(DELIMITER)?).map(Value::from));
     let (last, mut parent) = (keys.pop().unwrap_or_default(), dict.clone());
     for key in &keys {
-        let child = parent
-            .dict()?
-            .get(key)?
-            .filter(|child| child.dict().is_ok())
-            .unwrap_or_else(|| Dict::default().into());
+        let child = parent.dict()?.get(key)?.filter(|child| child.dict().is_ok());
+        let child = child.unwrap_or(with_order(Dict::default().into(), &[], is_ordered.flag(false)?));
         parent.dict()?.insert(key, child.clone())?;
         parent = child;
     }

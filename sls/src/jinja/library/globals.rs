@@ -19,7 +19,7 @@ const FILLER: &str = "lorem ipsum dolor sit amet consectetur adipiscing elit sed
 const GLOBALS: Table = &[
     ("range", Plain(|_, args| range(args))),
     ("dict", Plain(|_, args| dict(args).map(Value::from))),
-    ("odict", Plain(|_, args| dict(args).map(Value::from))),
+    ("odict", Plain(|_, args| dict(args).inspect(|dict| dict.set_ordered(true)).map(Value::from))),
     ("namespace", Plain(|_, args| Ok(Object::Namespace(dict(args)?).into()))),
     (
         "cycler",

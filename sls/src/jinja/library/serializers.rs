@@ -11,7 +11,7 @@ use crate::jinja::values::{
     Dict, Object, Python, View, from_data, list, markup, pretty, to_data, to_json_data, to_yaml,
 };
 use crate::python::{self, JsonStyle, json};
-use crate::yaml::{self, DumpStyle, Flow};
+use crate::yaml::{self, Flow};
 
 /// The widest indent for JSON, and the longest separator.
 const JSON_INDENT_MAX: usize = 64;
@@ -57,7 +57,7 @@ fn yaml(value: &Value, args: &Args, is_inline: bool) -> Result<Value> {
         true => Flow::Inline,
         false => Flow::Block,
     };
-    let text = to_yaml(value, &DumpStyle { flow, ..DumpStyle::default() })?;
+    let text = to_yaml(value, flow)?;
     Ok(markup(text.trim().strip_suffix("\n...").unwrap_or(text.trim()).into()))
 }
 
@@ -111,7 +111,7 @@ fn yaml_scalar(value: &Value) -> Result<Value> {
     match value.view() {
         View::Str(text) => Ok(double_quote(text).into()),
         View::None | View::Bool(_) | View::Int(_) | View::Float(_) => {
-            Ok(to_yaml(value, &DumpStyle::default())?.lines().next().into())
+            Ok(to_yaml(value, Flow::Block)?.lines().next().into())
         }
         _ => Err(value.expected("a string, number, boolean or none")),
     }

@@ -40,7 +40,7 @@ fn union(first: &Value, second: &Value) -> Result<Vec<Value>> {
 /// The items of `first` that are in `second`, or else those that are not.
 fn select(first: &Value, second: &Value, shared: bool) -> Result<Vec<Value>> {
     let items = first.items()?;
-    if !matches!(second.view(), View::Str(_)) {
+    if !items.is_empty() && !matches!(second.view(), View::Str(_)) {
         return Members::of(&second.items()?)?.select(&items, shared);
     }
     // In a string, `in` looks for a substring.

@@ -47,7 +47,7 @@ pub const DICT: Table = &[
     ("values", Bare(|dict| Part::Values.of(dict))),
     ("update", Plain(|dict, args| update(dict.dict()?, args).map(Value::from))),
     ("clear", Bare(|dict| dict.dict().map(Dict::clear).map(Value::from))),
-    ("copy", Bare(|dict| Dict::from_entries(dict.dict()?.entries()).map(Value::from))),
+    ("copy", Bare(|dict| dict.dict()?.copy().map(Value::from))),
     ("fromkeys", Plain(from_keys)),
     ("pop", Plain(pop_key)),
     ("popitem", Bare(pop_entry)),

@@ -142,17 +142,17 @@ pub fn sorted(
     mut key: impl FnMut(&Value) -> Result<Value>,
 ) -> Result<Vec<Value>> {
     let keyed = items.into_iter().map(|item| Ok((key(&item)?, item))).collect::<Result<_>>()?;
-    Ok(merge_sort(keyed, if reverse { ">" } else { "<" })?.into_iter().map(|(_, item)| item).collect())
+    Ok(sort_by_first(keyed, reverse)?.into_iter().map(|(_, item)| item).collect())
 }
 
-/// The standard sort can neither fail nor bear an order that is not total.
-fn merge_sort(mut items: Vec<(Value, Value)>, before: &str) -> Result<Vec<(Value, Value)>> {
+/// A merge sort, since the standard one can neither fail nor bear an order that is not total.
+pub(super) fn sort_by_first(mut items: Vec<(Value, Value)>, reverse: bool) -> Result<Vec<(Value, Value)>> {
     if items.len() < 2 {
         return Ok(items);
     }
-    let mut merged = Vec::with_capacity(items.len());
-    let mut later = merge_sort(items.split_off(items.len() / 2), before)?.into_iter().peekable();
-    for item in merge_sort(items, before)? {
+    let (mut merged, before) = (Vec::with_capacity(items.len()), if reverse { ">" } else { "<" });
+    let mut later = sort_by_first(items.split_off(items.len() / 2), reverse)?.into_iter().peekable();
+    for item in sort_by_first(items, reverse)? {
         while later.peek().map_or(Ok(false), |next| holds(&next.0, before, &item.0))? {
             merged.extend(later.next());
         }

@@ -1,6 +1,7 @@
 //! Dictionaries, whose keys are equal when Python's are.
 
 use std::hash::{Hash, Hasher};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use indexmap::{IndexMap, IndexSet};
 use minijinja::Value;
@@ -59,7 +60,10 @@ impl PartialEq for Key {
 impl Eq for Key {}
 
 #[derive(Default)]
-pub struct Dict(Contents<IndexMap<Key, Value>>);
+pub struct Dict {
+    entries: Contents<IndexMap<Key, Value>>,
+    is_ordered: AtomicBool,
+}
 
 impl Dict {
     pub fn from_entries(entries: impl IntoIterator<Item = (Value, Value)>) -> Result<Self> {
@@ -69,45 +73,61 @@ impl Dict {
 
     /// For keys that are known to be scalars, or tuples of them.
     pub(super) fn from_hashable(entries: impl Iterator<Item = (Value, Value)>) -> Self {
-        Self(Contents::new(entries.map(|(key, value)| (Key(key), value)).collect()))
+        Self {
+            entries: Contents::new(entries.map(|(key, value)| (Key(key), value)).collect()),
+            ..Self::default()
+        }
+    }
+
+    /// Whether Salt would have an `OrderedDict` here, which prints as one and whose keys `yaml` does not sort.
+    pub fn is_ordered(&self) -> bool {
+        self.is_ordered.load(Relaxed)
+    }
+
+    pub fn set_ordered(&self, is_ordered: bool) {
+        self.is_ordered.store(is_ordered, Relaxed);
+    }
+
+    pub fn copy(&self) -> Result<Self> {
+        Ok(Self { is_ordered: self.is_ordered().into(), ..Self::from_entries(self.entries())? })
     }
 
     pub fn len(&self) -> usize {
-        self.0.lock().len()
+        self.entries.lock().len()
     }
 
     pub fn get(&self, key: &Value) -> Result<Option<Value>> {
         let key = Key::new(key)?;
-        Ok(self.0.lock().get(&key).cloned())
+        Ok(self.entries.lock().get(&key).cloned())
     }
 
     pub fn insert(&self, key: &Value, value: Value) -> Result<()> {
         let key = Key::new(key)?;
         limits::grow(self.len(), 4)?;
-        let _replaced = self.0.lock().insert(key, value);
+        let _replaced = self.entries.lock().insert(key, value);
         Ok(())
     }
 
     pub fn remove(&self, key: &Value) -> Result<Option<Value>> {
         let key = Key::new(key)?;
         limits::work(self.len() / 4)?;
-        Ok(self.0.lock().shift_remove(&key))
+        Ok(self.entries.lock().shift_remove(&key))
     }
 
     pub fn pop(&self) -> Option<(Value, Value)> {
-        self.0.lock().pop().map(|(key, value)| (key.0, value))
+        self.entries.lock().pop().map(|(key, value)| (key.0, value))
     }
 
     pub fn clear(&self) {
-        self.0.lock().clear();
+        self.entries.lock().clear();
     }
 
     fn entry(&self, index: usize) -> Option<(Value, Value)> {
-        self.0.lock().get_index(index).map(|(key, value)| (key.0.clone(), value.clone()))
+        self.entries.lock().get_index(index).map(|(key, value)| (key.0.clone(), value.clone()))
     }
 
     pub fn entries(&self) -> Vec<(Value, Value)> {
-        self.0.lock().iter().map(|(key, value)| (key.0.clone(), value.clone())).collect()
+        self.entries.lock().iter().map(|(key, value)| (key.0.clone(), value.clone())).collect()
     }
 
     /// Takes in a dictionary, or pairs.

@@ -19,7 +19,7 @@ use minijinja::Value;
 use minijinja::value::ValueKind;
 use parking_lot::{Mutex, MutexGuard};
 
-pub use self::convert::{from_data, from_map, to_data, to_json_data, to_yaml};
+pub use self::convert::{from_data, from_map, to_data, to_json_data, to_yaml, with_order};
 pub use self::dict::{Dict, DictView, Members, Part};
 pub use self::looping::Loop;
 pub use self::objects::{Bound, IMPLICIT_PARAMETERS, Macro, Module, Rota, call};

@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use minijinja::Value;
 
-use super::{Dict, Kind, Object, Python, View, to_data};
+use super::{Dict, Kind, Object, Python, View, to_data, tuple};
 use crate::jinja::error::Result;
 use crate::jinja::limits::{self, Depth};
 use crate::python::pretty::Shape;
@@ -57,10 +57,14 @@ impl Printer {
                 Kind::Range(start, stop, step) => _ = write!(self.out, "range({start}, {stop}, {step})"),
                 kind => self.sequence(brackets(kind, seq.len()), &seq.to_vec(), depth)?,
             },
+            View::Dict(dict) if dict.is_ordered() && !self.for_yaml => {
+                self.sequence(ordered_brackets(dict), &pairs(dict), depth)?
+            }
             View::Dict(dict) => self.dict(dict, depth)?,
             View::Undefined(_) | View::Blank => self.out.push_str("Undefined"),
             View::Other(Object::DictView(view)) => {
-                self.sequence((&format!("{}([", view.part.name()), "])"), &value.items()?, depth)?;
+                let prefix = if view.dict.dict()?.is_ordered() { "o" } else { "" };
+                self.sequence((&format!("{prefix}{}([", view.part.name()), "])"), &value.items()?, depth)?;
             }
             View::Other(Object::Namespace(attributes)) => {
                 self.out.push_str("<Namespace ");
@@ -117,6 +121,14 @@ fn brackets(kind: Kind, length: usize) -> (&'static str, &'static str) {
     }
 }
 
+fn ordered_brackets(dict: &Dict) -> (&'static str, &'static str) {
+    if dict.len() == 0 { ("OrderedDict(", ")") } else { ("OrderedDict([", "])") }
+}
+
+fn pairs(dict: &Dict) -> Vec<Value> {
+    dict.entries().into_iter().map(|(key, value)| tuple(vec![key, value])).collect()
+}
+
 /// Python's `pprint.pformat`.
 pub fn pretty(value: &Value) -> Result<String> {
     fn shape(value: &Value) -> Result<Shape> {
@@ -125,6 +137,10 @@ pub fn pretty(value: &Value) -> Result<String> {
             View::Seq(seq) if !matches!(seq.kind, Kind::Range(..)) => {
                 let (open, close) = brackets(seq.kind, seq.len());
                 Shape::sequence(open, seq.iter().map(|item| shape(&item)).collect::<Result<_>>()?, close)
+            }
+            View::Dict(dict) if dict.is_ordered() => {
+                let (open, close) = ordered_brackets(dict);
+                Shape::sequence(open, pairs(dict).iter().map(shape).collect::<Result<_>>()?, close)
             }
             View::Dict(dict) => {
                 let entries =
