@@ -24,6 +24,7 @@ import programs
 import salt.utils.templates  # type: ignore[import-untyped]
 import syntaxes
 from cases import Case, Dice
+from salt.exceptions import SaltRenderError  # type: ignore[import-untyped]
 
 GENERATORS: dict[str, Callable[[Dice], Case]] = {
     "expressions": expressions.generate,
@@ -56,7 +57,7 @@ def with_salt(case: Case, cache: Path) -> Outcome:
         context |= salt.utils.templates.generate_sls_context("app/init.sls", context["sls"])
     try:
         return {"output": salt.utils.templates.render_jinja_tmpl(case.text, context)}
-    except Exception as error:
+    except SaltRenderError as error:
         return {"error": str(error).partition("\n")[0]}
 
 
