@@ -24,7 +24,7 @@ mod slsutil;
 mod state;
 mod sys;
 pub(crate) mod test;
-mod users;
+pub(crate) mod users;
 
 use crate::Function;
 use crate::table::Table;

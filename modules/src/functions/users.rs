@@ -12,11 +12,11 @@ pub const USER: &[Function] = &[USER_INFO, LIST_GROUPS, PRIMARY_GROUP];
 pub const GROUP: &[Function] = &[GROUP_INFO];
 
 /// The parts of an account's comment field, in order.
-const GECOS_FIELDS: [&str; 5] = ["fullname", "roomnumber", "workphone", "homephone", "other"];
+pub const GECOS_FIELDS: [&str; 5] = ["fullname", "roomnumber", "workphone", "homephone", "other"];
 
 /// What is known of a user, or an empty dictionary.
 #[function(read_only, name = "info")]
-fn user_info(name: String) -> Result<Map> {
+pub fn user_info(name: String) -> Result<Map> {
     let Some(user) = User::from_name(&name)? else { return Ok(Map::new()) };
     let mut info = map! {
         "gid" => user.gid.as_raw(),
@@ -52,7 +52,7 @@ fn primary_group(name: String) -> Result<Option<String>> {
 
 /// What is known of a group, or an empty dictionary.
 #[function(read_only, name = "info")]
-fn group_info(name: String) -> Result<Map> {
+pub fn group_info(name: String) -> Result<Map> {
     Ok(Group::from_name(&name)?.map_or_else(Map::new, |group| {
         let password = group.passwd.to_string_lossy().into_owned();
         map! { "name" => group.name, "passwd" => password, "gid" => group.gid.as_raw(), "members" => group.mem }

@@ -6,9 +6,11 @@ mod editor;
 mod environ;
 mod file;
 mod grains;
+mod group;
 mod ini;
 pub(crate) mod module;
 mod test;
+mod user;
 
 use crate::StateEntry;
 use crate::table::Table;
@@ -20,7 +22,9 @@ pub static STATES: Table<StateEntry> = Table(&[
     ("environ", environ::STATES),
     ("file", file::STATES),
     ("grains", grains::STATES),
+    ("group", group::STATES),
     ("ini", ini::STATES),
     ("module", module::STATES),
     ("test", test::STATES),
+    ("user", user::STATES),
 ]);
