@@ -91,5 +91,5 @@ pub fn reads_content(function: &str, args: &Args) -> bool {
     let names_content = |value: &Value| value.as_str().is_some_and(|text| text.contains("salt://"));
     FUNCTIONS.get(function).is_some_and(|function| function.reads_content)
         || args.positional.iter().chain(args.named.values()).any(names_content)
-        || args.named.contains_key("template")
+        || ["template", "saltenv", "pillarenv"].iter().any(|name| args.named.contains_key(*name))
 }

@@ -13,7 +13,7 @@ use crate::{Arguments, Caller, Context, Function, PillarQuery, Result, function}
 
 pub const FUNCTIONS: &[Function] = &[GET, ITEM, ITEMS, RAW, KEYS, LS, OBFUSCATE, FILTER_BY];
 
-pub(crate) const MASK: &str = "**********";
+const MASK: &str = "**********";
 
 /// Which pillar to read, and how to show it.
 #[derive(Arguments)]

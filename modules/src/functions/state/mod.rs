@@ -85,7 +85,7 @@ fn no_states(comment: &str) -> Failure {
 /// Applies SLS files.
 #[function(reads_content, lenient, outputter = "highstate")]
 fn sls(context: &Context, mods: Names, #[arg(flatten)] options: TreeRun) -> Result<Value> {
-    options.setup.in_one_env().change(context, |session| {
+    options.setup.in_one_env(context).change(context, |session| {
         control::refuse_disabled(context, &mods.0)?;
         let plan = session.plan(options.trimming.render(session, session.named(&mods))?)?;
         Ok(options.trimming.returns(context, session.run(&plan)?).into())
@@ -100,7 +100,7 @@ fn sls_id(
     mods: Names,
     #[arg(flatten)] setup: Setup,
 ) -> Result<Value> {
-    setup.in_one_env().change(context, |session| {
+    setup.in_one_env(context).change(context, |session| {
         let plan = session.plan(session.render(&session.named(&mods))?)?.only(&id);
         if plan.steps.is_empty() {
             let (mods, env) = (mods.0.join(","), session.context.saltenv());

@@ -84,8 +84,8 @@ pub struct Setup {
 
 impl Setup {
     /// For named SLS files, which come from `base` unless the call or the settings say otherwise.
-    pub fn in_one_env(&self) -> OneEnv<'_> {
-        OneEnv(self)
+    pub fn in_one_env(&self, context: &Context) -> Self {
+        Self { saltenv: self.saltenv.clone().or_else(|| Some(context.saltenv().to_owned())), ..self.clone() }
     }
 
     /// Does work that runs states, when it is this job's turn.
@@ -94,7 +94,15 @@ impl Setup {
         context: &Context,
         work: impl FnOnce(&Session) -> Result<Value, Failure>,
     ) -> Result<Value> {
-        self.change_in(context, None, work)
+        let turn = if self.concurrent {
+            Turn::Taken(None)
+        } else {
+            lock::take_turn(context, self.patience(context))?
+        };
+        match turn {
+            Turn::Taken(_ticket) => self.inspect(context, work),
+            Turn::Refused(runs) => conclude(context, Err(Failure::refused(runs))),
+        }
     }
 
     /// Does work that only compiles, which needs no turn.
@@ -103,33 +111,7 @@ impl Setup {
         context: &Context,
         work: impl FnOnce(&Session) -> Result<Value, Failure>,
     ) -> Result<Value> {
-        self.inspect_in(context, None, work)
-    }
-
-    fn change_in(
-        &self,
-        context: &Context,
-        default_env: Option<&str>,
-        work: impl FnOnce(&Session) -> Result<Value, Failure>,
-    ) -> Result<Value> {
-        let turn = if self.concurrent {
-            Turn::Taken(None)
-        } else {
-            lock::take_turn(context, self.patience(context))?
-        };
-        match turn {
-            Turn::Taken(_ticket) => self.inspect_in(context, default_env, work),
-            Turn::Refused(runs) => conclude(context, Err(Failure::refused(runs))),
-        }
-    }
-
-    fn inspect_in(
-        &self,
-        context: &Context,
-        default_env: Option<&str>,
-        work: impl FnOnce(&Session) -> Result<Value, Failure>,
-    ) -> Result<Value> {
-        let done = self.open(context, default_env).and_then(|session| {
+        let done = self.open(context).and_then(|session| {
             let done = work(&session);
             context.set_retcode(session.context.retcode());
             done
@@ -146,8 +128,8 @@ impl Setup {
         }
     }
 
-    fn open(&self, context: &Context, default_env: Option<&str>) -> Result<Session, Failure> {
-        let settings = self.settings(context)?;
+    fn open(&self, context: &Context) -> Result<Session, Failure> {
+        let mut settings = self.settings(context)?;
         let query =
             PillarQuery { overrides: self.pillar.clone(), ..PillarQuery::new(&settings, &context.grains()) };
         let pillar = context.upstream().pillar(&query).map_err(anyhow::Error::from)?;
@@ -161,11 +143,7 @@ impl Setup {
         let test =
             self.test.unwrap_or_else(|| context.is_set("test") || is_on(&context.grains()) || is_on(&pillar));
 
-        let mut settings = settings;
         settings.0.insert("test", test);
-        if query.saltenv.is_none() {
-            settings.0.insert("saltenv", default_env);
-        }
         let context = context.for_run(settings);
         context.set_pillar(Arc::new(pillar));
         // A missing function fails loudly, but a missing grain only makes templates and targets decide otherwise.
@@ -179,17 +157,14 @@ impl Setup {
     fn settings(&self, context: &Context) -> Result<Settings> {
         let mut own = Settings::clone(context.settings());
         for (name, value) in context.upstream().master_settings()? {
-            if masters_setting_wins(&python::str(&name), &value, &own) {
+            if !is_masters_default(&python::str(&name), &value) {
                 own.0.insert(name, value);
             }
         }
         if let Some(env) = &self.saltenv {
-            let is_locked = context.is_set("lock_saltenv") && context.text_setting("saltenv") != Some(env);
+            let is_locked = context.is_set("lock_saltenv") && context.saltenv() != env;
             ensure!(!is_locked, "lock_saltenv is enabled, saltenv cannot be changed");
             own.0.insert("saltenv", env);
-            if context.is_set("pillarenv_from_saltenv") {
-                own.0.insert("pillarenv", env);
-            }
         }
         if let Some(env) = &self.pillarenv {
             own.0.insert("pillarenv", env);
@@ -199,10 +174,10 @@ impl Setup {
 }
 
 /// A master's default does not undo what an agent has set for itself.
-fn masters_setting_wins(name: &str, value: &Value, own: &Settings) -> bool {
+fn is_masters_default(name: &str, value: &Value) -> bool {
     let setting = settings::known_to(settings::Role::Master).find(|setting| setting.name == name);
     let default = setting.and_then(|setting| yaml::load(setting.default, name).ok());
-    own.get(name) != Some(value) && default.as_ref() != Some(value)
+    default.as_ref() == Some(value)
 }
 
 fn conclude(context: &Context, done: Result<Value, Failure>) -> Result<Value> {
@@ -213,26 +188,6 @@ fn conclude(context: &Context, done: Result<Value, Failure>) -> Result<Value> {
             Ok(value)
         }
         Err(Failure::Raised(error)) => Err(error),
-    }
-}
-
-pub struct OneEnv<'a>(&'a Setup);
-
-impl OneEnv<'_> {
-    pub fn change(
-        self,
-        context: &Context,
-        work: impl FnOnce(&Session) -> Result<Value, Failure>,
-    ) -> Result<Value> {
-        self.0.change_in(context, Some("base"), work)
-    }
-
-    pub fn inspect(
-        self,
-        context: &Context,
-        work: impl FnOnce(&Session) -> Result<Value, Failure>,
-    ) -> Result<Value> {
-        self.0.inspect_in(context, Some("base"), work)
     }
 }
 

@@ -29,13 +29,13 @@ fn show_top(context: &Context, #[arg(flatten)] setup: Setup) -> Result<Value> {
 /// SLS files as they render.
 #[function(reads_content, lenient)]
 fn show_sls(context: &Context, mods: Names, #[arg(flatten)] setup: Setup) -> Result<Value> {
-    setup.in_one_env().inspect(context, |session| Ok(session.render(&session.named(&mods))?.show()?))
+    setup.in_one_env(context).inspect(context, |session| Ok(session.render(&session.named(&mods))?.show()?))
 }
 
 /// The states of SLS files, in the order in which they would run.
 #[function(reads_content, lenient)]
 fn show_low_sls(context: &Context, mods: Names, #[arg(flatten)] setup: Setup) -> Result<Value> {
-    setup.in_one_env().inspect(context, |session| Ok(plan_of(session, &mods)?.to_value()))
+    setup.in_one_env(context).inspect(context, |session| Ok(plan_of(session, &mods)?.to_value()))
 }
 
 /// The highstate as it renders.
@@ -83,13 +83,15 @@ fn show_state_usage(context: &Context, #[arg(flatten)] setup: Setup) -> Result<V
 /// Whether SLS files exist and render.
 #[function(reads_content)]
 fn sls_exists(context: &Context, mods: Names, #[arg(flatten)] setup: Setup) -> Result<Value> {
-    setup.in_one_env().inspect(context, |session| Ok(session.render(&session.named(&mods)).is_ok().into()))
+    setup
+        .in_one_env(context)
+        .inspect(context, |session| Ok(session.render(&session.named(&mods)).is_ok().into()))
 }
 
 /// Whether SLS files declare all these ids.
 #[function(reads_content)]
 fn id_exists(context: &Context, ids: Names, mods: Names, #[arg(flatten)] setup: Setup) -> Result<Value> {
-    setup.in_one_env().inspect(context, |session| {
+    setup.in_one_env(context).inspect(context, |session| {
         let plan = plan_of(session, &mods)?;
         Ok(ids.0.iter().all(|id| plan.chunks.iter().any(|chunk| chunk.id == *id)).into())
     })
