@@ -14,7 +14,7 @@ use crate::runner::ending_within;
 
 pub fn call(settings: Settings, job: Job) -> Result<Return> {
     let grains = brine_modules::grains::gather(&settings)?;
-    let link = Arc::new(Link::new(settings.view()?, &grains)?);
+    let link = Arc::new(Link::new(settings, &grains)?);
     let client = Arc::new(Client::new(link.clone(), crate::seconds(link.options.auth_timeout)));
     let record = RecordRequest {
         request_id: request_id(),
@@ -26,7 +26,7 @@ pub fn call(settings: Settings, job: Job) -> Result<Return> {
         // As in Salt, nothing runs unless the key is accepted.
         client.call(|_| async { Ok(()) }).await?;
         let upstream = Arc::new(Remote::new(client.clone(), 0, None, Arc::default()));
-        let machine = Machine { settings: Arc::new(settings), grains: Arc::new(grains), upstream };
+        let machine = Machine { settings: link.settings.clone(), grains: Arc::new(grains), upstream };
         let result = tokio::task::spawn_blocking(move || brine_modules::run(&machine, &job)).await?;
         if let Err(error) = enter_in_job_cache(&client, record, &result).await {
             tracing::warn!("this call is not in the job cache: {error}");

@@ -25,8 +25,7 @@ pub fn run(settings: Settings) -> Result<()> {
     let grains = brine_modules::grains::gather(&settings)?;
     let runner = Runner {
         journal: Journal::open(&options).context("cannot open the job journal")?,
-        link: Arc::new(Link::new(options, &grains)?),
-        settings: Arc::new(settings),
+        link: Arc::new(Link::new(settings, &grains)?),
         grains: Arc::new(grains),
         pillar: Arc::default(),
     };

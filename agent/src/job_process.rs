@@ -35,7 +35,7 @@ impl Brief<'_> {
     pub fn encode(runner: &Runner, job: &Job) -> Vec<u8> {
         let cached = runner.pillar.lock().clone().filter(|(source, _)| *source == pillar_source(job));
         let brief = map! {
-            "settings" => runner.settings.0.clone(),
+            "settings" => runner.link.settings.0.clone(),
             "grains" => (*runner.grains).clone(),
             "pillar" => cached.map(|(_, pillar)| (*pillar).clone()),
             "master" => runner.link.preferred.lock().as_ref().map(Address::to_string),
@@ -63,10 +63,9 @@ pub fn run_job(start_logging: fn(&Settings)) -> Result<()> {
     let (settings, job) = (Settings(brief.settings), Job::decode(brief.job)?);
     start_logging(&settings);
 
-    let link = Arc::new(Link::new(settings.view()?, &brief.grains)?);
+    let link = Arc::new(Link::new(settings, &brief.grains)?);
     *link.preferred.lock() = brief.master.and_then(|address| Address::parse(address, 0).ok());
     let runner = Runner {
-        settings: Arc::new(settings),
         grains: Arc::new(brief.grains),
         pillar: Arc::new(Mutex::new(brief.pillar.map(|pillar| (pillar_source(&job), Arc::new(pillar))))),
         journal: Journal::open(&link.options)?,

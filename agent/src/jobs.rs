@@ -261,7 +261,7 @@ impl Jobs {
         }
         // A new cell, so that a compile already under way cannot fill it with the old pillar.
         self.runner.pillar = Arc::default();
-        let settings = self.runner.settings.clone();
+        let settings = self.runner.link.settings.clone();
         match tokio::task::spawn_blocking(move || brine_modules::grains::gather(&settings)).await {
             Ok(Ok(grains)) => {
                 self.runner.grains = Arc::new(grains);

@@ -28,8 +28,6 @@ const THREAD_STACK_BYTES: usize = 64 << 20;
 struct Options {
     id: brine_proto::AgentId,
     master: Vec<String>,
-    saltenv: Option<String>,
-    pillarenv: Option<String>,
     master_port: u16,
     master_finger: Option<String>,
     autosign_grains: Vec<String>,

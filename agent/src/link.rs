@@ -1,5 +1,6 @@
 //! Finding a master that belongs to this agent's cluster and has a quorum.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -7,7 +8,7 @@ use brine_proto::net::{self, Address, Credential, Keepalive, Rank, describe};
 use brine_proto::wire::agents_client::AgentsClient;
 use brine_proto::wire::enrolment_client::EnrolmentClient;
 use brine_proto::wire::{AGENT_HEADER, EnrolRequest, FROM_MASTER_BYTES_MAX, KeyState, PROTOCOL};
-use brine_proto::{AgentId, Map, VERSION, disk};
+use brine_proto::{AgentId, Map, Settings, VERSION, disk};
 use parking_lot::Mutex;
 use tonic::metadata::MetadataValue;
 use tonic::service::Interceptor;
@@ -24,6 +25,7 @@ const ENROL_TIMEOUT: Duration = Duration::from_secs(10);
 pub type Agents = AgentsClient<InterceptedService<Channel, Name>>;
 
 pub struct Link {
+    pub settings: Arc<Settings>,
     pub options: Options,
     credential: Credential,
     fingerprint: String,
@@ -44,7 +46,8 @@ pub struct Master {
 }
 
 impl Link {
-    pub fn new(options: Options, grains: &Map) -> Result<Self> {
+    pub fn new(settings: Settings, grains: &Map) -> Result<Self> {
+        let options: Options = settings.view()?;
         let configured = options.master.iter().map(|master| Address::parse(master, options.master_port));
         let configured =
             configured.collect::<Result<Vec<_>, _>>().context("the setting `master` is wrong")?;
@@ -63,6 +66,7 @@ impl Link {
             configured,
             learned: Mutex::new(Address::parse_lines(&learned)),
             preferred: Mutex::default(),
+            settings: Arc::new(settings),
             options,
         })
     }

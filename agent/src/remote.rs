@@ -124,10 +124,7 @@ impl Upstream for Remote {
         if let Some((_, pillar)) = self.pillar.lock().as_ref().filter(|(from, _)| *from == source) {
             return Ok(pillar.clone());
         }
-        let options = &self.client.link.options;
-        let (saltenv, pillarenv) = (options.saltenv.clone(), options.pillarenv.clone());
-        let query = PillarQuery { grains: grains.clone(), saltenv, pillarenv, overrides: Map::new() };
-        let pillar = Arc::new(self.pillar(&query)?);
+        let pillar = Arc::new(self.pillar(&PillarQuery::new(&self.client.link.settings, grains))?);
         if !pillar.contains_key("_errors") {
             *self.pillar.lock() = Some((source, pillar.clone()));
         }

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use brine_modules::Machine;
 use brine_proto::wire::{Ending, Job, RETURN_BYTES_MAX};
-use brine_proto::{Args, Jid, Map, Return, Settings, Value};
+use brine_proto::{Args, Jid, Map, Return, Value};
 use brine_sls::matcher::{Subject, Target};
 use tokio::io::AsyncWriteExt;
 use tokio::task::spawn_blocking;
@@ -23,7 +23,6 @@ const MARK_BYTES: usize = 256;
 
 #[derive(Clone)]
 pub struct Runner {
-    pub settings: Arc<Settings>,
     pub grains: Arc<Map>,
     pub pillar: PillarCache,
     pub link: Arc<Link>,
@@ -38,7 +37,7 @@ impl Runner {
     fn machine(&self, job: &Job) -> Machine {
         let pins = Some(job.pins.clone().unwrap_or_default());
         let upstream = Arc::new(Remote::new(self.client(), job.jid, pins, self.pillar.clone()));
-        Machine { settings: self.settings.clone(), grains: self.grains.clone(), upstream }
+        Machine { settings: self.link.settings.clone(), grains: self.grains.clone(), upstream }
     }
 
     /// Checks a target that depends on grains or pillar, which may have changed since the master looked.

@@ -1,1 +1,20 @@
-//! The master: sessions, dispatch, content and runners.
+//! The master: sessions, dispatch, content and runners. It knows no terminals.
+
+mod agents;
+mod content;
+mod daemon;
+mod hub;
+mod jobs;
+mod masters;
+mod node;
+mod operator;
+mod options;
+mod pillar;
+mod presence;
+mod runners;
+
+// The `Arguments` derive, which runners share with modules, looks for these two here.
+use brine_modules::{Result, arguments};
+pub use daemon::run;
+
+type Reply<T> = std::result::Result<tonic::Response<T>, tonic::Status>;

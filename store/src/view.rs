@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use brine_proto::wire::{
-    Ending, Facts, Job, JobProgress, Key, KeyState, Position, Revision, Target, Totals, Tree,
+    Ending, Facts, Job, JobProgress, Key, KeyState, Position, Revision, Target, Totals, Tree, outcome,
 };
 use bytes::{Bytes, BytesMut};
 use prost::Message;
@@ -47,6 +47,15 @@ pub trait Read {
 
     fn totals(&self) -> io::Result<Totals> {
         Ok(self.get(&slots::totals())?.unwrap_or_default())
+    }
+
+    /// What a command with this request id came to, if it was applied not long ago.
+    fn past_outcome(&self, request_id: &[u8]) -> io::Result<Option<outcome::Result>> {
+        Ok(self.get(&slots::request(request_id))?.and_then(|past| past.outcome?.result))
+    }
+
+    fn has_requests_before(&self, time: u64) -> io::Result<bool> {
+        Ok(self.records(&slots::request(&[]))?.iter().any(|past| past.time < time))
     }
 
     fn key(&self, state: KeyState, id: &str) -> io::Result<Option<Key>> {

@@ -1,0 +1,105 @@
+//! Asking for acceptance: the one call that anyone may make.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use brine_proto::Map;
+use brine_proto::wire::command::Action;
+use brine_proto::wire::enrolment_server::Enrolment;
+use brine_proto::wire::outcome::Result as Answer;
+use brine_proto::wire::{Enrol, EnrolReply, EnrolRequest, Key, KeyState, PROTOCOL, Sighting};
+use brine_store::Read;
+use tonic::{Request, Response, Status};
+
+use super::{Agent, autosign};
+use crate::Reply;
+use crate::node::{Node, blocking, too_many_pending, unexpected_outcome};
+
+const WAIT_MAX: Duration = Duration::from_secs(20);
+const VERSION_CHARS_MAX: usize = 64;
+
+pub struct Service(pub Arc<Node>);
+
+/// A version as a peer gave it, made fit to keep and to show.
+pub fn tame_version(version: &str) -> String {
+    version.chars().filter(char::is_ascii_graphic).take(VERSION_CHARS_MAX).collect()
+}
+
+#[tonic::async_trait]
+impl Enrolment for Service {
+    async fn enrol(&self, request: Request<EnrolRequest>) -> Reply<EnrolReply> {
+        let (node, agent, request) = (&self.0, Agent::of(&request)?, request.into_inner());
+        if request.protocol < PROTOCOL {
+            return Err(Status::failed_precondition("this agent is too old for this master; upgrade it"));
+        }
+        let knock = Sighting {
+            id: agent.id.to_string(),
+            address: agent.address.clone(),
+            version: tame_version(&request.version),
+            wrong_cluster: request.wrong_cluster,
+            ..Sighting::default()
+        };
+        if request.wrong_cluster {
+            node.presence.saw(knock);
+            return Ok(Response::new(EnrolReply::default()));
+        }
+        let mail = node.hub.subscribe(agent.id.as_str());
+        let mut state = register(node, &agent, &request).await?;
+        if state != KeyState::Accepted {
+            node.presence.saw(knock);
+            let accepted = async {
+                while agent.check(node).is_err() {
+                    mail.next().await;
+                }
+            };
+            if tokio::time::timeout(WAIT_MAX.min(Duration::from_millis(request.wait_ms.into())), accepted)
+                .await
+                .is_ok()
+            {
+                state = KeyState::Accepted;
+            }
+        }
+        Ok(Response::new(EnrolReply { state: state.into() }))
+    }
+}
+
+/// Lists the key if it is new. Asking again writes nothing to the log.
+async fn register(node: &Arc<Node>, agent: &Agent, request: &EnrolRequest) -> Result<KeyState, Status> {
+    node.barrier().await?;
+    if agent.check(node).is_ok() {
+        return Ok(KeyState::Accepted);
+    }
+    let (judge, id, grains) =
+        (node.clone(), agent.id.clone(), Map::decode(&request.autosign_grains).unwrap_or_default());
+    let policy = blocking(move || Ok(autosign::policy(&judge.options, &id, &grains))).await?;
+    let key = Key {
+        id: agent.id.to_string(),
+        state: policy.into(),
+        public_key: agent.public_key.clone(),
+        address: agent.address.clone(),
+        since: 0,
+    };
+    let (view, max_pending) = (node.view(), node.options.max_pending_keys);
+    match brine_store::enrolment(&view, &key)? {
+        (state, false) => return Ok(state),
+        (KeyState::Pending | KeyState::Denied, true) if view.totals()?.unaccepted_keys >= max_pending => {
+            return Err(too_many_pending());
+        }
+        _ => node.check_disk()?,
+    }
+    let Some(Answer::KeyState(state)) =
+        node.act(Action::Enrol(Enrol { key: Some(key), max_pending })).await?
+    else {
+        return Err(unexpected_outcome());
+    };
+    let (state, Agent { id, address, .. }) = (KeyState::try_from(state).unwrap_or_default(), agent);
+    match state {
+        KeyState::Denied => tracing::warn!("denied a key for {id} from {address}: another key has that id"),
+        KeyState::Accepted => {
+            autosign::use_up_stub(&node.options, id);
+            tracing::info!("accepted the key of {id}, from {address}, automatically");
+        }
+        _ => tracing::info!("the key of {id}, from {address}, is {state}"),
+    }
+    Ok(state)
+}

@@ -1,0 +1,120 @@
+//! What an accepted agent may ask for. It is always served as the id that its key is accepted under.
+
+use std::sync::Arc;
+
+use brine_modules::PillarQuery;
+use brine_proto::wire::agents_server::Agents;
+use brine_proto::wire::command::Action;
+use brine_proto::wire::outcome::Result as Answer;
+use brine_proto::wire::{
+    BodiesRequest, BodyChunk, Command, Data, Empty, FromAgent, Job, JobRef, PillarRequest, Pins,
+    RecordRequest, Report, ReturnPart, TREES, Targeting, ToAgent, Tree, random_id,
+};
+use brine_proto::{Hash, Jid, Map};
+use brine_store::Read;
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::{Request, Response, Status, Streaming};
+
+use super::{Agent, session};
+use crate::node::{Node, unexpected_outcome};
+use crate::{Reply, content, pillar};
+
+pub struct Service(pub Arc<Node>);
+
+pub fn decode_map(bytes: &[u8], what: &str) -> Result<Map, Status> {
+    Map::decode(bytes).map_err(|error| Status::invalid_argument(format!("{what}: {error}")))
+}
+
+fn data(map: &Map) -> Reply<Data> {
+    Ok(Response::new(Data { cbor: map.encode().into() }))
+}
+
+impl Service {
+    async fn commit<T>(&self, request: Request<T>, action: impl FnOnce(T) -> Action) -> Reply<Empty> {
+        let command = Agent::of(&request)?.says(0, action(request.into_inner()));
+        self.0.commit(&command).await?;
+        Ok(Response::new(Empty {}))
+    }
+}
+
+#[tonic::async_trait]
+impl Agents for Service {
+    type SessionStream = ReceiverStream<Result<ToAgent, Status>>;
+    type BodiesStream = ReceiverStream<Result<BodyChunk, Status>>;
+
+    async fn session(&self, request: Request<Streaming<FromAgent>>) -> Reply<Self::SessionStream> {
+        Ok(Response::new(session::start(self.0.clone(), Agent::of(&request)?, request.into_inner())))
+    }
+
+    async fn content(&self, request: Request<Empty>) -> Reply<Pins> {
+        Agent::confirmed(&self.0, &request).await?;
+        // An agent cannot choose its master, so folders that have diverged here are not its concern.
+        for tree in TREES {
+            content::sync(&self.0, tree).await?;
+        }
+        Ok(Response::new(content::current_pins(&self.0)?))
+    }
+
+    async fn bodies(&self, request: Request<BodiesRequest>) -> Reply<Self::BodiesStream> {
+        Agent::confirmed(&self.0, &request).await?;
+        if request.get_ref().tree() != Tree::Files {
+            return Err(Status::permission_denied("pillar sources never leave the masters"));
+        }
+        let (bodies, hashes) =
+            (self.0.content.shelf(Tree::Files).bodies.clone(), content::hashes(request.get_ref())?);
+        if !hashes.iter().all(|hash| bodies.has(*hash)) {
+            let manifest: Hash = content::hash(&request.get_ref().manifest)?;
+            content::hold(&self.0, Tree::Files, manifest, None).await?;
+        }
+        Ok(Response::new(bodies.send(hashes)))
+    }
+
+    async fn pillar(&self, request: Request<PillarRequest>) -> Reply<Data> {
+        let (node, agent) = (&self.0, Agent::confirmed(&self.0, &request).await?);
+        let (id, PillarRequest { jid, grains, saltenv, pillarenv, overrides }) =
+            (agent.id.as_str(), request.into_inner());
+        // Only an open job of its own lets an agent see an earlier revision.
+        let view = node.view();
+        let pins = match view.target(jid, id)?.filter(|target| target.status().is_open()) {
+            Some(_) => view.job(jid)?.and_then(|job| job.pins),
+            None => None,
+        };
+        let pins = pins.map_or_else(|| content::current_pins(node), Ok)?;
+        let (grains, overrides) = (decode_map(&grains, "grains")?, decode_map(&overrides, "pillar")?);
+        data(&pillar::compile(node, id, PillarQuery { grains, saltenv, pillarenv, overrides }, &pins).await?)
+    }
+
+    async fn master_settings(&self, request: Request<Empty>) -> Reply<Data> {
+        Agent::confirmed(&self.0, &request).await?;
+        data(&brine_modules::shared_settings(&self.0.settings))
+    }
+
+    async fn deliver_part(&self, request: Request<ReturnPart>) -> Reply<Empty> {
+        self.commit(request, Action::StorePart).await
+    }
+
+    async fn deliver(&self, request: Request<Report>) -> Reply<Empty> {
+        self.commit(request, Action::Report).await
+    }
+
+    async fn record(&self, request: Request<RecordRequest>) -> Reply<JobRef> {
+        self.0.check_disk()?;
+        let (agent, RecordRequest { request_id, user, function, args }) =
+            (Agent::of(&request)?, request.into_inner());
+        let targeting = Some(Targeting::new("glob", &agent.id.as_str().into()));
+        // An agent cannot pose as one of the masters' users, or take over another's request.
+        let job = Job {
+            jid: Jid::now().0,
+            user: format!("{user}@{}", agent.id),
+            function,
+            args,
+            targeting,
+            ..Job::default()
+        };
+        let request_id = Hash::of(&[&agent.public_key[..], &request_id].concat()).into();
+        match self.0.commit(&Command { request_id, ..agent.says(random_id(), Action::Record(job)) }).await? {
+            Some(Answer::Jid(jid)) => Ok(Response::new(JobRef { jid })),
+            _ => Err(unexpected_outcome()),
+        }
+    }
+}

@@ -1,0 +1,285 @@
+//! Keeping this master's folders and the cluster's revision in step.
+
+use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use brine_proto::wire::{ContentChange, FolderBase, FolderState, FolderStatus, Revision, Tree, TreeRef};
+use brine_proto::{Hash, disk};
+use brine_raft::Lane;
+use brine_store::Read;
+use futures_util::future::join_all;
+use parking_lot::Mutex;
+use prost::Message;
+use tokio::time::{Instant, timeout};
+use tonic::{Code, Status};
+
+use super::revisions::{self, Author};
+use super::scan::{self, Scan, Scanner};
+use super::standing::{Found, Standing, judge};
+use super::{replication, setting};
+use crate::masters;
+use crate::node::{Node, blocking};
+
+/// Folders are polled, which also works on NFS. A large tree is polled less often, to keep to a share of a core.
+const POLL_INTERVAL_MIN: Duration = Duration::from_millis(500);
+const POLL_INTERVAL_PER_SCAN_TIME: u32 = 20;
+const POLL_INTERVAL_MAX: Duration = Duration::from_secs(30);
+/// How often a sync starts again because the folders or the revision changed under it.
+const TRIES_MAX: usize = 5;
+const PEER_SYNC_TIMEOUT: Duration = Duration::from_secs(10);
+const FILES_NAMED_MAX: usize = 10;
+
+/// What this master remembers of its folders.
+pub struct Folders {
+    scanner: Arc<Mutex<Scanner>>,
+    base: FolderBase,
+    base_file: PathBuf,
+    /// The tree at the last look. An edit has settled when two looks agree.
+    last_seen: Option<Hash>,
+    /// When the last completed sync began.
+    synced_as_of: Option<Instant>,
+}
+
+impl Folders {
+    pub(super) fn load(base_file: PathBuf) -> io::Result<Self> {
+        let base = FolderBase::decode(disk::read_if_present(&base_file)?.unwrap_or_default().as_slice())?;
+        Ok(Self { scanner: Arc::default(), base, base_file, last_seen: None, synced_as_of: None })
+    }
+
+    pub(super) async fn scan(&self, node: &Node, tree: Tree) -> io::Result<Arc<Scan>> {
+        let (scanner, settings) = (self.scanner.clone(), node.settings.clone());
+        blocking(move || scanner.lock().scan(&scan::roots(&settings, tree)?).map(Arc::new)).await
+    }
+
+    /// Makes `scan` the tree against which edits are told.
+    pub(super) async fn rebase(&mut self, scan: &Scan) -> io::Result<()> {
+        self.save(FolderBase {
+            manifest: scan.hash.into(),
+            populated: scan.populated.clone(),
+            ..FolderBase::default()
+        })
+        .await
+    }
+
+    async fn save(&mut self, base: FolderBase) -> io::Result<()> {
+        if base != self.base {
+            let (path, bytes) = (self.base_file.clone(), base.encode_to_vec());
+            blocking(move || disk::write_durably(&path, &bytes)).await?;
+            self.base = base;
+        }
+        Ok(())
+    }
+
+    fn judge(
+        &self,
+        node: &Node,
+        tree: Tree,
+        scan: &Scan,
+        current: Option<&Revision>,
+    ) -> io::Result<Standing> {
+        // A root that was taken out of the settings has not gone missing.
+        let roots = scan::roots(&node.settings, tree)?;
+        let mut base = self.base.clone();
+        base.populated.retain(|root| {
+            roots.folders().iter().flat_map(|(_, folders)| folders).any(|folder| folder == root)
+        });
+        let has_files = scan.manifest.bodies().next().is_some();
+        let found = Found { manifest: &scan.hash.0, has_files, populated: &scan.populated };
+        Ok(judge(&base, &found, current.map(|revision| &revision.manifest[..])))
+    }
+
+    async fn commit(
+        &mut self,
+        node: &Arc<Node>,
+        tree: Tree,
+        scan: &Arc<Scan>,
+        over: Option<&Revision>,
+        author: Author,
+    ) -> Result<Revision, Status> {
+        node.check_disk()?;
+        replication::stock(node, tree, scan.clone()).await?;
+        let manifest =
+            over.map(|current| current.manifest.clone()).filter(|current| *current == self.base.proposed);
+        let manifest = manifest.unwrap_or_else(|| self.base.manifest.clone());
+        self.save(FolderBase { manifest, proposed: scan.hash.into(), ..self.base.clone() }).await?;
+        let revision = revisions::commit(node, tree, (scan.hash, &scan.manifest), over, author).await?;
+        self.rebase(scan).await?;
+        Ok(revision)
+    }
+
+    /// Looks at the folders once, and commits them if that is a fast-forward.
+    async fn look(
+        &mut self,
+        node: &Arc<Node>,
+        tree: Tree,
+        must_settle: bool,
+    ) -> Result<(FolderState, String), Status> {
+        let current = node.view().current_revision(tree)?;
+        let scan = match self.scan(node, tree).await {
+            Ok(scan) => scan,
+            Err(error) => return Ok((FolderState::Held, format!("cannot read {error}"))),
+        };
+        let has_settled = self.last_seen.replace(scan.hash) == Some(scan.hash);
+        let standing = self.judge(node, tree, &scan, current.as_ref())?;
+        if standing == Standing::InStep
+            || (self.base.manifest.is_empty() && standing != Standing::FastForward)
+        {
+            self.rebase(&scan).await?;
+        }
+        let differences = async || {
+            Ok::<_, Status>(name_some(&revisions::differences(node, current.as_ref(), &scan.manifest).await?))
+        };
+        Ok(match standing {
+            Standing::InStep => (FolderState::InStep, String::new()),
+            Standing::Unused => (FolderState::Unused, String::new()),
+            Standing::Emptied(root) => (FolderState::Held, format!("{root} is missing or empty")),
+            Standing::Stale => (FolderState::Stale, differences().await?),
+            Standing::Diverged => (FolderState::Diverged, differences().await?),
+            Standing::FastForward if must_settle && !has_settled => (FolderState::Edited, String::new()),
+            Standing::FastForward => {
+                self.commit(node, tree, &scan, current.as_ref(), Author::default()).await?;
+                (FolderState::InStep, String::new())
+            }
+        })
+    }
+}
+
+fn name_some(files: &[String]) -> String {
+    let named = files[..files.len().min(FILES_NAMED_MAX)].join(", ");
+    match files.len().saturating_sub(FILES_NAMED_MAX) {
+        _ if files.is_empty() => "the list of environments".to_owned(),
+        0 => named,
+        more => format!("{named} and {more} more"),
+    }
+}
+
+async fn look_until_steady(node: &Arc<Node>, tree: Tree, must_settle: bool) -> Result<FolderStatus, Status> {
+    let (asked, shelf) = (Instant::now(), node.content.shelf(tree));
+    let mut folders = shelf.folders.lock().await;
+    // Everyone who queued up behind one scan is served by the next.
+    if folders.synced_as_of > Some(asked) {
+        return Ok(shelf.status());
+    }
+    let (began, mut tries) = (Instant::now(), 1);
+    let (state, detail) = loop {
+        match folders.look(node, tree, must_settle).await {
+            Err(status) if status.code() == Code::Aborted && tries < TRIES_MAX => node.barrier().await?,
+            looked => break looked?,
+        }
+        tries += 1;
+    };
+    if !must_settle {
+        folders.synced_as_of = Some(began);
+    }
+    let status = FolderStatus { tree: tree.into(), state: state.into(), detail };
+    if std::mem::replace(&mut *shelf.status.lock(), status.clone()) != status && state == FolderState::Held {
+        tracing::warn!("`{}` is not committed: {}", setting(tree), status.detail);
+    }
+    Ok(status)
+}
+
+/// Commits the folders as they are now, if that is a fast-forward. The caller has passed a barrier.
+pub async fn sync(node: &Arc<Node>, tree: Tree) -> Result<FolderStatus, Status> {
+    look_until_steady(node, tree, false).await
+}
+
+/// Brings the folders' status up to date. An edit is committed only if it has settled.
+pub async fn glance(node: &Arc<Node>, tree: Tree) -> Result<FolderStatus, Status> {
+    look_until_steady(node, tree, true).await
+}
+
+/// Readies a tree for a job through this master, and returns a warning for the operator if there is one.
+pub async fn prepare(node: &Arc<Node>, tree: Tree) -> Result<Option<String>, Status> {
+    let mut status = sync(node, tree).await?;
+    if status.state() == FolderState::Diverged {
+        // Masters that share a folder, or all pull at once, may each have missed a step that another saw.
+        let reachable = node.presence.reachable_masters();
+        let ask = async |other| {
+            masters::client(node, &other, Lane::Control)?.sync_folders(TreeRef { tree: tree.into() }).await
+        };
+        let asked = masters::others(node).into_iter().filter(|other| reachable.contains(&other.id)).map(ask);
+        _ = timeout(PEER_SYNC_TIMEOUT, join_all(asked)).await;
+        node.barrier().await?;
+        status = sync(node, tree).await?;
+    }
+    let (setting, master) = (setting(tree), &node.options.id);
+    match status.state() {
+        FolderState::Diverged => Err(not_a_fast_forward(node, tree, &status.detail)),
+        FolderState::Held => Ok(Some(format!(
+            "`{setting}` on master {master} is not committed ({}), so the cluster's current revision is used",
+            status.detail
+        ))),
+        _ => Ok(None),
+    }
+}
+
+fn not_a_fast_forward(node: &Node, tree: Tree, differing: &str) -> Status {
+    Status::failed_precondition(format!(
+        "`{}` on master {} has been edited, and is not based on the cluster's current revision. They differ in: \
+         {differing}\nhint: `brine content pull` takes the cluster's files, and keeps a copy of yours; `brine \
+         content publish --force` replaces the cluster's files with yours",
+        setting(tree),
+        node.options.id
+    ))
+}
+
+/// `brine content publish`.
+pub async fn publish(
+    node: &Arc<Node>,
+    tree: Tree,
+    author: Author,
+    force: bool,
+) -> Result<ContentChange, Status> {
+    let mut folders = node.content.shelf(tree).folders.lock().await;
+    let (setting, current) = (setting(tree), node.view().current_revision(tree)?);
+    let scan = folders.scan(node, tree).await;
+    let scan =
+        scan.map_err(|error| Status::failed_precondition(format!("`{setting}`: cannot read {error}")))?;
+    let changed = revisions::differences(node, current.as_ref(), &scan.manifest).await?;
+    let unchanged = |notes: Vec<String>| ContentChange {
+        tree: tree.into(),
+        revision: current.clone(),
+        changed: vec![],
+        notes,
+    };
+    let revision = match folders.judge(node, tree, &scan, current.as_ref())? {
+        Standing::InStep => return Ok(unchanged(vec![])),
+        // Forcing one tree must not wipe the other, of which this master never had a copy.
+        Standing::Unused => return Ok(unchanged(vec![format!("`{setting}` has no files on this master")])),
+        Standing::Emptied(root) if !force => {
+            let advice = "if that is meant, run `brine content publish --force`";
+            return Err(Status::failed_precondition(format!("{root} is missing or empty; {advice}")));
+        }
+        Standing::Stale | Standing::Diverged if !force => {
+            return Err(not_a_fast_forward(node, tree, &name_some(&changed)));
+        }
+        standing => {
+            let note = if standing == Standing::FastForward { "" } else { "forced" };
+            folders
+                .commit(node, tree, &scan, current.as_ref(), Author { note: note.to_owned(), ..author })
+                .await?
+        }
+    };
+    Ok(ContentChange { tree: tree.into(), revision: Some(revision), changed, notes: vec![] })
+}
+
+/// Commits edits once they have settled, with no job to prompt it.
+pub async fn watch_folders(node: Arc<Node>, tree: Tree) -> anyhow::Result<()> {
+    let (mut revisions, mut trouble) = (node.hub.revisions.subscribe(), String::new());
+    loop {
+        let began = Instant::now();
+        if node.cluster.has_quorum() {
+            let now = glance(&node, tree).await.err().map(|status| status.message().to_owned());
+            if let Some(now) = now.as_ref().filter(|now| **now != trouble) {
+                tracing::warn!("cannot commit `{}`: {now}", setting(tree));
+            }
+            trouble = now.unwrap_or_default();
+        }
+        let interval =
+            (began.elapsed() * POLL_INTERVAL_PER_SCAN_TIME).clamp(POLL_INTERVAL_MIN, POLL_INTERVAL_MAX);
+        // A new revision is looked at straight away, to catch a folder in step with it before the next edit.
+        _ = timeout(interval, revisions.changed()).await;
+    }
+}

@@ -1,0 +1,100 @@
+//! Committing a revision, and going back to an earlier one.
+
+use std::sync::Arc;
+
+use brine_proto::Hash;
+use brine_proto::manifest::Manifest;
+use brine_proto::wire::command::Action;
+use brine_proto::wire::outcome::Result as Answer;
+use brine_proto::wire::{Command, CommitRevision, ContentChange, Revision, Tree};
+use brine_store::Read;
+use bytes::Bytes;
+use tonic::Status;
+
+use super::{hash, replication};
+use crate::node::{Node, unexpected_outcome};
+
+/// Who asked for a revision. It is empty for an automatic one.
+#[derive(Default)]
+pub struct Author {
+    pub request_id: Bytes,
+    pub user: String,
+    pub note: String,
+}
+
+/// Makes a manifest, whose bodies this master holds, the current revision in place of `over`.
+pub async fn commit(
+    node: &Arc<Node>,
+    tree: Tree,
+    (hash, manifest): (Hash, &Manifest),
+    over: Option<&Revision>,
+    author: Author,
+) -> Result<Revision, Status> {
+    replication::spread(node, tree, hash).await?;
+    let revision = Revision {
+        tree: tree.into(),
+        manifest: hash.into(),
+        master: node.options.id.clone(),
+        user: author.user,
+        note: author.note,
+        files: manifest.bodies().count() as u64,
+        bytes: manifest.items().map(|(_, _, item)| item.size).sum(),
+        ..Revision::default()
+    };
+    let (replaces, keep) = (over.map_or(0, |current| current.number), node.options.content_revisions);
+    let action = Action::CommitRevision(CommitRevision { revision: Some(revision), replaces, keep });
+    let command = Command { request_id: author.request_id, speaker: None, action: Some(action) };
+    let Some(Answer::Revision(revision)) = node.commit(&command).await? else {
+        return Err(unexpected_outcome());
+    };
+    tracing::info!("committed revision {} of the {tree} tree", revision.number);
+    node.barrier().await?;
+    Ok(revision)
+}
+
+pub async fn manifest_of(node: &Arc<Node>, revision: Option<&Revision>) -> Result<Manifest, Status> {
+    match revision {
+        Some(revision) => replication::manifest(node, revision.tree(), hash(&revision.manifest)?).await,
+        None => Ok(Manifest::default()),
+    }
+}
+
+pub async fn differences(
+    node: &Arc<Node>,
+    revision: Option<&Revision>,
+    other: &Manifest,
+) -> Result<Vec<String>, Status> {
+    Ok(manifest_of(node, revision).await?.differences(other))
+}
+
+/// Commits an earlier revision's files as a new revision. The masters' folders are then stale.
+pub async fn roll_back(
+    node: &Arc<Node>,
+    tree: Tree,
+    number: Option<u64>,
+    author: Author,
+) -> Result<ContentChange, Status> {
+    let mut change = ContentChange { tree: tree.into(), ..ContentChange::default() };
+    if let Some(Answer::Revision(revision)) = node.view().past_outcome(&author.request_id)? {
+        return Ok(ContentChange { revision: Some(revision), ..change });
+    }
+    let kept = node.view().revisions(tree)?;
+    let current =
+        kept.last().ok_or_else(|| Status::not_found(format!("the {tree} tree has no revisions")))?;
+    let number = number.unwrap_or(current.number - 1);
+    let earlier = kept.iter().find(|revision| revision.number == number).ok_or_else(|| {
+        let (first, last) = (kept[0].number, current.number);
+        Status::not_found(format!(
+            "the {tree} tree has no revision {number}; revisions {first} to {last} are kept"
+        ))
+    })?;
+    change.revision = Some(current.clone());
+    if earlier.manifest != current.manifest {
+        let (hash, manifest) = (hash(&earlier.manifest)?, manifest_of(node, Some(earlier)).await?);
+        replication::hold(node, tree, hash, None).await?;
+        change.changed = differences(node, Some(current), &manifest).await?;
+        let author = Author { note: format!("rollback to {number}"), ..author };
+        change.revision = Some(commit(node, tree, (hash, &manifest), Some(current), author).await?);
+    }
+    Ok(change)
+}

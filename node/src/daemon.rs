@@ -1,0 +1,89 @@
+//! The master's start and stop.
+
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use brine_proto::{Settings, disk, net};
+use brine_raft::Cluster;
+use brine_store::Store;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::task::JoinSet;
+
+use crate::content::Content;
+use crate::hub::Hub;
+use crate::node::Node;
+use crate::operator::Desk;
+use crate::options::Options;
+use crate::{agents, content, jobs, masters};
+
+/// Runs the master until it is told to stop, or cannot go on without risking its data.
+pub fn run(settings: Settings) -> Result<()> {
+    let options: Options = settings.view()?;
+    let _lock = disk::claim_data_dir(&options.data_dir)?;
+    // Each agent takes a descriptor or two.
+    let (_, most) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    _ = setrlimit(Resource::RLIMIT_NOFILE, most, most);
+
+    let runtime = tokio::runtime::Runtime::new()?;
+    let data_dir = options.data_dir.clone();
+    let ended = runtime.block_on(serve(Arc::new(settings), options));
+    // Nothing needs flushing: what was acknowledged is synced, and the rest is replayed or retried.
+    runtime.shutdown_background();
+    ended.map_err(|error| match crate::node::free_disk(&data_dir) {
+        Ok((free, _)) if free < FULL_DISK_BYTES => error.context(format!(
+            "the disk of {} is full; free some space and start the master again",
+            data_dir.display()
+        )),
+        _ => error,
+    })
+}
+
+/// With less free space than this, a failure is put down to the disk.
+const FULL_DISK_BYTES: u64 = 1 << 20;
+
+async fn serve(settings: Arc<Settings>, options: Options) -> Result<()> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    let mut told_to_stop = async || {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    };
+    let (config, address) = (options.cluster()?, options.agent_address());
+    let content = Content::open(&settings, &options.data_dir)?;
+    let listener = net::bind(&address).await.with_context(|| {
+        format!("cannot listen for agents on {address}; check `interface` and `ret_port`")
+    })?;
+
+    let mut tasks = JoinSet::new();
+    let desk = Desk::new(&options);
+    tasks.spawn(desk.clone().listen(&options.sock_dir)?);
+    let hub = Arc::new(Hub::default());
+    let listening = hub.clone();
+    let store =
+        Arc::new(Store::open(&options.data_dir.join("state"), move |change| listening.announce(change))?);
+    let cluster = tokio::select! {
+        cluster = Cluster::start(config, store.clone(), &desk.waiting) => cluster?,
+        () = told_to_stop() => return Ok(()),
+    };
+    let node = Node::new(settings, options, cluster, store, hub, content);
+    desk.open(node.clone());
+
+    tasks.spawn(masters::take_part(node.clone()));
+    tasks.spawn(masters::observe_others(node.clone()));
+    tasks.spawn(masters::spread_news(node.clone()));
+    tasks.spawn(agents::serve(node.clone(), listener, desk));
+    tasks.spawn(jobs::sweep_forever(node.clone()));
+    for tree in brine_proto::wire::TREES {
+        tasks.spawn(content::watch_folders(node.clone(), tree));
+        tasks.spawn(content::keep_bodies(node.clone(), tree));
+    }
+    tokio::select! {
+        Some(ended) = tasks.join_next() => ended?.context("the master has to stop"),
+        () = told_to_stop() => {
+            node.cluster.hand_over(&node.presence.reachable_masters()).await;
+            Ok(())
+        }
+    }
+}

@@ -1,0 +1,144 @@
+//! This master among the others: what it serves them, and what it learns from them.
+
+mod service;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use brine_proto::wire::masters_client::MastersClient;
+use brine_proto::wire::masters_server::MastersServer;
+use brine_proto::wire::{ClusterNews, Empty, FROM_MASTER_BYTES_MAX, MasterState, Member, TREES};
+use brine_proto::{VERSION, disk, net};
+use brine_raft::Lane;
+use tokio::time::{Instant, sleep, timeout};
+use tokio_util::task::AbortOnDropHandle;
+use tonic::Status;
+use tonic::service::Routes;
+use tonic::transport::Channel;
+
+use crate::content;
+use crate::node::{Node, blocking, free_disk};
+
+const REDIAL_PAUSE: Duration = Duration::from_millis(250);
+/// In heartbeats: how often a master speaks when it has no news, and how long its silence is borne.
+const SPEAKS_EVERY: u32 = 2;
+const SILENCE_MAX: u32 = 12;
+
+pub async fn take_part(node: Arc<Node>) -> Result<()> {
+    let routes = Routes::new(MastersServer::new(service::Service(node.clone())));
+    node.cluster.run(routes, || content::holds_everything(&node)).await
+}
+
+pub fn client(node: &Node, member: &Member, lane: Lane) -> Result<MastersClient<Channel>, Status> {
+    Ok(MastersClient::new(node.cluster.channel(member, lane)?)
+        .max_decoding_message_size(FROM_MASTER_BYTES_MAX))
+}
+
+/// The other members, those in contact first.
+pub fn others(node: &Node) -> Vec<Member> {
+    let reachable = node.presence.reachable_masters();
+    let mut others: Vec<_> = node
+        .cluster
+        .roster()
+        .members
+        .into_values()
+        .filter(|other| other.id != node.cluster.me().id)
+        .collect();
+    others.sort_by_key(|other| !reachable.contains(&other.id));
+    others
+}
+
+pub fn own_state(node: &Node) -> MasterState {
+    let (applied, compacted) = node.cluster.applied_and_compacted();
+    MasterState {
+        version: VERSION.to_owned(),
+        applied,
+        compacted,
+        agents: node.presence.own_sessions(),
+        free_disk_bytes: free_disk(&node.options.data_dir).map_or(0, |(free, _)| free),
+        folders: TREES.map(|tree| node.content.shelf(tree).status()).into(),
+    }
+}
+
+/// Keeps one observer running for each other member.
+pub async fn observe_others(node: Arc<Node>) -> Result<()> {
+    let (mut rosters, mut observers) = (node.cluster.rosters(), HashMap::new());
+    loop {
+        let others = others(&node);
+        observers.retain(|member: &Member, _| {
+            others.contains(member) || {
+                node.presence.master_lost(member.id);
+                false
+            }
+        });
+        for member in others {
+            let start =
+                || AbortOnDropHandle::new(tokio::spawn(observe_forever(node.clone(), member.clone())));
+            observers.entry(member.clone()).or_insert_with(start);
+        }
+        rosters.changed().await?;
+    }
+}
+
+async fn observe_forever(node: Arc<Node>, member: Member) {
+    loop {
+        if let Err(status) = observe(&node, &member).await
+            && node.presence.master_lost(member.id)
+        {
+            tracing::info!("lost sight of master {}: {}", member.name, net::describe(&status));
+            let cluster = node.cluster.clone();
+            tokio::spawn(async move { cluster.suspect(member.id).await });
+        }
+        sleep(REDIAL_PAUSE).await;
+    }
+}
+
+async fn observe(node: &Node, member: &Member) -> Result<(), Status> {
+    let (patience, silent) =
+        (node.cluster.heartbeats(SILENCE_MAX), |_| Status::unavailable("it went silent"));
+    let mut client = client(node, member, Lane::Control)?;
+    let mut observations = timeout(patience, client.observe(Empty {})).await.map_err(silent)??.into_inner();
+    loop {
+        let observation = timeout(patience, observations.message()).await.map_err(silent)??;
+        let observation = observation.filter(|observation| observation.master == member.id);
+        let observation =
+            observation.ok_or_else(|| Status::unavailable("it has stopped, or been replaced"))?;
+        node.presence.master_spoke(member.id, observation.state.unwrap_or_default());
+        observation.sightings.into_iter().for_each(|sighting| node.presence.heard(member.id, sighting));
+    }
+}
+
+/// Tells agents, and this machine's commands, who the masters are and whether this one has a quorum.
+pub async fn spread_news(node: Arc<Node>) -> Result<()> {
+    let mut saved = String::new();
+    loop {
+        let roster = node.cluster.roster();
+        let voters = roster
+            .members
+            .values()
+            .filter(|member| roster.is_voter(member.id) && !member.agent_address.is_empty());
+        let masters = voters.clone().map(|member| member.agent_address.clone()).collect();
+        let (news, old) =
+            (ClusterNews { has_quorum: node.cluster.has_quorum(), masters }, node.news.borrow().clone());
+        match (old.has_quorum, news.has_quorum) {
+            (false, true) => *node.quorate_since.lock() = Instant::now(),
+            (true, false) => tracing::warn!("{}", node.no_quorum().message()),
+            _ => {}
+        }
+        let elsewhere = voters.filter(|member| member.id != node.cluster.me().id);
+        let list: String = elsewhere.map(|member| format!("{}\n", member.agent_address)).collect();
+        if news.has_quorum && list != saved {
+            let path = node.options.data_dir.join(net::MASTERS_FILE);
+            saved.clone_from(&list);
+            if let Err(error) = blocking(move || disk::write_durably(&path, list.as_bytes())).await {
+                tracing::warn!("cannot save the list of masters: {error}");
+            }
+        }
+        if news != old {
+            node.news.send_replace(news);
+        }
+        sleep(node.cluster.heartbeats(1) / 2).await;
+    }
+}

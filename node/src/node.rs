@@ -1,0 +1,172 @@
+//! What the parts of a running master share, and their way to the replicated state.
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use brine_proto::Settings;
+use brine_proto::wire::command::Action;
+use brine_proto::wire::outcome::Result as Answer;
+use brine_proto::wire::{ClusterNews, Command, Outcome, Refusal};
+use brine_raft::Cluster;
+use brine_store::{Store, View};
+use parking_lot::Mutex;
+use prost::Message;
+use tokio::sync::watch;
+use tokio::time::Instant;
+use tonic::Status;
+
+use crate::content::Content;
+use crate::hub::Hub;
+use crate::options::Options;
+use crate::pillar::Pool;
+use crate::presence::Presence;
+
+pub struct Node {
+    pub settings: Arc<Settings>,
+    pub options: Options,
+    pub cluster: Cluster,
+    pub hub: Arc<Hub>,
+    pub presence: Presence,
+    pub content: Content,
+    pub pillar: Pool,
+    /// What agents are told about the cluster.
+    pub news: watch::Sender<ClusterNews>,
+    /// When this master last came to have a quorum.
+    pub quorate_since: Mutex<Instant>,
+    store: Arc<Store>,
+}
+
+impl Node {
+    pub fn new(
+        settings: Arc<Settings>,
+        options: Options,
+        cluster: Cluster,
+        store: Arc<Store>,
+        hub: Arc<Hub>,
+        content: Content,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            presence: Presence::new(cluster.me().id, hub.clone()),
+            pillar: Pool::default(),
+            news: watch::Sender::default(),
+            quorate_since: Mutex::new(Instant::now()),
+            settings,
+            options,
+            cluster,
+            hub,
+            content,
+            store,
+        })
+    }
+
+    /// This master's state as it is now, for single look-ups. After [`Node::barrier`] it is current.
+    pub fn view(&self) -> View {
+        self.store.view()
+    }
+
+    /// Runs a read that may take long.
+    pub async fn read<T: Send + 'static>(
+        &self,
+        read: impl FnOnce(View) -> io::Result<T> + Send + 'static,
+    ) -> Result<T, Status> {
+        let view = self.view();
+        blocking(move || read(view))
+            .await
+            .map_err(|error| Status::unavailable(format!("cannot read the state: {error}")))
+    }
+
+    pub async fn barrier(&self) -> Result<(), Status> {
+        self.cluster.barrier().await.map_err(|_| self.no_quorum())
+    }
+
+    /// Commits a command. A refusal is an error.
+    pub async fn commit(&self, command: &Command) -> Result<Option<Answer>, Status> {
+        let outcome =
+            self.cluster.propose(command.encode_to_vec().into()).await.map_err(|_| self.no_quorum())?;
+        match Outcome::decode(outcome).map_err(io::Error::from)?.result {
+            Some(Answer::Refused(refusal)) => Err(explain(Refusal::try_from(refusal).unwrap_or_default())),
+            answer => Ok(answer),
+        }
+    }
+
+    /// Commits a command that needs neither a speaker nor a request id.
+    pub async fn act(&self, action: Action) -> Result<Option<Answer>, Status> {
+        self.commit(&Command { action: Some(action), ..Command::default() }).await
+    }
+
+    /// Why this master cannot answer for the cluster, naming the masters that are missing.
+    pub fn no_quorum(&self) -> Status {
+        let (roster, reachable, me) =
+            (self.cluster.roster(), self.presence.reachable_masters(), &self.options.id);
+        let missing = roster
+            .members
+            .values()
+            .filter(|member| roster.is_voter(member.id) && !reachable.contains(&member.id));
+        let missing: Vec<_> =
+            missing.map(|member| format!("{} ({})", member.name, member.peer_address)).collect();
+        Status::unavailable(match roster.spare(&reachable) {
+            _ if roster.members.is_empty() => {
+                format!("master {me} has no quorum: no leader has taken it in yet")
+            }
+            None => format!("the cluster has no quorum: master {me} cannot reach {}", missing.join(" and ")),
+            Some(_) if roster.leader.is_none() => {
+                format!("master {me} has no quorum: the masters have no leader yet")
+            }
+            Some(_) => format!("master {me} has no quorum: it is catching up, or cannot reach the leader"),
+        })
+    }
+
+    /// Refuses new work while there is still room to finish the old.
+    pub fn check_disk(&self) -> Result<(), Status> {
+        let (free, size) = free_disk(&self.options.data_dir)?;
+        if free >= self.options.min_free_disk_bytes.min(size / 10) {
+            return Ok(());
+        }
+        Err(Status::resource_exhausted(format!(
+            "the disk of master {} is nearly full: {} has {free} bytes left; free some space, or lower \
+             `job_cache_bytes`",
+            self.options.id,
+            self.options.data_dir.display()
+        )))
+    }
+}
+
+/// The free space and the size of the disk that holds `folder`.
+pub fn free_disk(folder: &Path) -> io::Result<(u64, u64)> {
+    let disk = nix::sys::statvfs::statvfs(folder)?;
+    Ok((disk.blocks_available() * disk.fragment_size(), disk.blocks() * disk.fragment_size()))
+}
+
+pub async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> io::Result<T> + Send + 'static,
+) -> io::Result<T> {
+    tokio::task::spawn_blocking(work).await?
+}
+
+pub fn not_accepted() -> Status {
+    Status::permission_denied("this key is not accepted for this id; it may have been deleted")
+}
+
+pub fn too_many_pending() -> Status {
+    Status::resource_exhausted(
+        "too many keys are waiting for acceptance; accept or delete some, or raise `max_pending_keys`",
+    )
+}
+
+/// For an outcome of a kind that the command never has.
+pub fn unexpected_outcome() -> Status {
+    Status::internal("the cluster gave an answer that this release does not understand")
+}
+
+fn explain(refusal: Refusal) -> Status {
+    match refusal {
+        Refusal::Malformed => Status::invalid_argument("the request is malformed, or past a limit"),
+        Refusal::KeyNotAccepted => not_accepted(),
+        Refusal::TooManyPending => too_many_pending(),
+        Refusal::RevisionMoved => {
+            Status::aborted("another master committed a revision at the same moment; try again")
+        }
+        Refusal::PartsMissing => Status::failed_precondition("earlier parts of the return are missing"),
+    }
+}

@@ -1,0 +1,132 @@
+//! The operators' calls. Whoever gets this far may do everything.
+
+use brine_proto::wire::command::Action;
+use brine_proto::wire::operations_server::Operations;
+use brine_proto::wire::outcome::Result as Answer;
+use brine_proto::wire::{
+    AgentList, ChangeKeys, ChangeKeysRequest, ClusterReport, Command, ContentChanges, ContentReport, Empty,
+    KeyList, KeysChanged, ListAgentsRequest, PublishContentRequest, PublishRequest, Published,
+    PullContentRequest, Resolved, Revisions, RollBackRequest, RunReply, RunRequest, TREES, Targeting,
+    USER_HEADER, WatchEvent, WatchRequest,
+};
+use brine_store::Read;
+use tokio_stream::wrappers::ReceiverStream;
+use tonic::{Request, Response, Status};
+
+use super::{Desk, agent_list, status};
+use crate::content::{self, Author};
+use crate::node::unexpected_outcome;
+use crate::{Reply, jobs, runners};
+
+fn user<T>(request: &Request<T>) -> String {
+    let name = request.metadata().get_bin(USER_HEADER).and_then(|name| name.to_bytes().ok());
+    String::from_utf8_lossy(&name.unwrap_or_default()).into_owned()
+}
+
+#[tonic::async_trait]
+impl Operations for Desk {
+    type WatchStream = ReceiverStream<Result<WatchEvent, Status>>;
+
+    async fn resolve(&self, request: Request<Targeting>) -> Reply<Resolved> {
+        jobs::resolve(&self.current_node().await?, request.get_ref()).await.map(Response::new)
+    }
+
+    async fn publish(&self, request: Request<PublishRequest>) -> Reply<Published> {
+        jobs::publish(&self.node().await?, user(&request), request.into_inner()).await.map(Response::new)
+    }
+
+    async fn watch(&self, request: Request<WatchRequest>) -> Reply<Self::WatchStream> {
+        jobs::watch(self.node().await?, request.into_inner()).await.map(Response::new)
+    }
+
+    async fn list_keys(&self, _: Request<Empty>) -> Reply<KeyList> {
+        let node = self.current_node().await?;
+        let keys = node.read(|view| view.all_keys()).await?;
+        Ok(Response::new(KeyList { keys, root: node.cluster.root().0.clone() }))
+    }
+
+    async fn change_keys(&self, request: Request<ChangeKeysRequest>) -> Reply<KeysChanged> {
+        let (node, ChangeKeysRequest { request_id, changes }) =
+            (self.current_node().await?, request.into_inner());
+        let action = Some(Action::ChangeKeys(ChangeKeys { changes }));
+        match node.commit(&Command { request_id, speaker: None, action }).await? {
+            Some(Answer::Keys(outcome)) => Ok(Response::new(KeysChanged { done: outcome.done })),
+            _ => Err(unexpected_outcome()),
+        }
+    }
+
+    async fn run(&self, request: Request<RunRequest>) -> Reply<RunReply> {
+        runners::run(self.current_node().await?, user(&request), request.into_inner())
+            .await
+            .map(Response::new)
+    }
+
+    async fn cluster_status(&self, _: Request<Empty>) -> Reply<ClusterReport> {
+        let report = ClusterReport {
+            cluster_id: self.cluster_id.clone(),
+            asked: self.name.clone(),
+            ..ClusterReport::default()
+        };
+        let node = self.node.borrow().clone();
+        Ok(Response::new(match node {
+            Some(node) => status::cluster(&node, report).await?,
+            None => ClusterReport { problem: self.waiting.borrow().clone(), ..report },
+        }))
+    }
+
+    async fn list_agents(&self, request: Request<ListAgentsRequest>) -> Reply<AgentList> {
+        let (node, with_grains) = (self.current_node().await?, request.get_ref().with_grains);
+        let lister = node.clone();
+        let agents = node.read(move |view| agent_list::list(&lister, &view, with_grains)).await?;
+        Ok(Response::new(AgentList { agents }))
+    }
+
+    async fn content_status(&self, _: Request<Empty>) -> Reply<ContentReport> {
+        let (node, mut current) = (self.current_node().await?, Vec::new());
+        for tree in TREES {
+            content::glance(&node, tree).await?;
+            current.extend(node.view().current_revision(tree)?);
+        }
+        Ok(Response::new(ContentReport { current, masters: status::masters(&node) }))
+    }
+
+    async fn content_log(&self, _: Request<Empty>) -> Reply<Revisions> {
+        let (view, mut revisions) = (self.current_node().await?.view(), Vec::new());
+        for tree in TREES {
+            revisions.extend(view.revisions(tree)?);
+        }
+        revisions.sort_by_key(|revision| std::cmp::Reverse((revision.time, revision.number)));
+        Ok(Response::new(Revisions { revisions }))
+    }
+
+    async fn publish_content(&self, request: Request<PublishContentRequest>) -> Reply<ContentChanges> {
+        let (node, mut changes) = (self.current_node().await?, Vec::new());
+        for tree in request.get_ref().trees() {
+            let request_id = [&request.get_ref().request_id[..], &[tree as u8]].concat().into();
+            let author = Author { request_id, user: user(&request), note: String::new() };
+            changes.push(content::publish(&node, tree, author, request.get_ref().force).await?);
+        }
+        Ok(Response::new(ContentChanges { changes }))
+    }
+
+    async fn pull_content(&self, request: Request<PullContentRequest>) -> Reply<ContentChanges> {
+        let (node, trees) = (self.current_node().await?, Vec::from_iter(request.get_ref().trees()));
+        // In a task of its own, so that an operator who hangs up leaves no folder half pulled.
+        let pulls = tokio::spawn(async move {
+            let mut changes = Vec::new();
+            for tree in trees {
+                changes.push(content::pull(&node, tree).await?);
+            }
+            Ok(Response::new(ContentChanges { changes }))
+        });
+        pulls.await.map_err(std::io::Error::from)?
+    }
+
+    async fn roll_back_content(&self, request: Request<RollBackRequest>) -> Reply<ContentChanges> {
+        let (user, request) = (user(&request), request.into_inner());
+        let author = Author { request_id: request.request_id.clone(), user, note: String::new() };
+        let change =
+            content::roll_back(&self.current_node().await?, request.tree(), request.number, author).await?;
+        Ok(Response::new(ContentChanges { changes: vec![change] }))
+    }
+}

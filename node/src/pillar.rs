@@ -1,0 +1,53 @@
+//! Compiling one agent's pillar, in a pool of its own so that a bad template stalls nothing else.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use brine_modules::PillarQuery;
+use brine_proto::Map;
+use brine_proto::wire::{Pins, Tree};
+use tokio::sync::{Semaphore, oneshot};
+use tonic::Status;
+
+use crate::content;
+use crate::node::Node;
+
+/// More than there are cores, since templates also wait for programs.
+pub const COMPILES_MAX: usize = 16;
+/// For the wait in line and the compile together.
+const TIMEOUT: Duration = Duration::from_secs(120);
+const STACK_BYTES: usize = 64 << 20;
+/// Raft's heartbeats come first.
+const NICENESS: i32 = 5;
+
+pub struct Pool(Arc<Semaphore>);
+
+impl Default for Pool {
+    fn default() -> Self {
+        Self(Arc::new(Semaphore::new(COMPILES_MAX)))
+    }
+}
+
+pub async fn compile(node: &Arc<Node>, id: &str, query: PillarQuery, pins: &Pins) -> Result<Map, Status> {
+    let pillar_roots = content::open(node, Tree::Pillar, &pins.pillar).await?;
+    let file_roots = content::open(node, Tree::Files, &pins.files).await?;
+    let (settings, agent) = (node.settings.clone(), id.to_owned());
+    let compiled = async {
+        let turn = node.pillar.0.clone().acquire_owned().await.map_err(std::io::Error::other)?;
+        let (done, pillar) = oneshot::channel();
+        std::thread::Builder::new().name("pillar".into()).stack_size(STACK_BYTES).spawn(move || {
+            // On Linux this applies to the calling thread alone.
+            _ = rustix::process::setpriority_process(None, NICENESS);
+            _ = done.send(brine_modules::compile_pillar(&settings, &agent, &query, pillar_roots, file_roots));
+            drop(turn);
+        })?;
+        pillar.await.map_err(|_| {
+            Status::internal(format!("compiling the pillar of {id} failed; see the master's log"))
+        })
+    };
+    tokio::time::timeout(TIMEOUT, compiled).await.map_err(|_| {
+        Status::deadline_exceeded(format!(
+            "the pillar of {id} was not compiled in {TIMEOUT:?}; a template may be stuck"
+        ))
+    })?
+}

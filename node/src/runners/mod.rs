@@ -1,0 +1,133 @@
+//! `salt-run`: functions that run on a master.
+
+mod jobs;
+mod manage;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use brine_modules::Arguments;
+use brine_modules::arguments::Signature;
+use brine_proto::wire::{PublishRequest, RunReply, RunRequest, Targeting, WatchRequest, request_id};
+use brine_proto::{Args, Map, Return, Value, suggest};
+use futures_util::StreamExt;
+use futures_util::future::BoxFuture;
+use tonic::Status;
+
+use crate::node::Node;
+
+/// A runner is its arguments and what it does with them. Their doc comment is its help.
+trait Runner: Arguments + Send + 'static {
+    fn run(self, context: Context) -> impl Future<Output = Result<Return, Status>> + Send;
+}
+
+type Running = BoxFuture<'static, Result<Return, Status>>;
+
+struct Entry {
+    names: &'static [&'static str],
+    signature: &'static Signature,
+    start: fn(Context, Args) -> crate::Result<Running>,
+}
+
+const fn runner<R: Runner>(names: &'static [&'static str]) -> Entry {
+    Entry {
+        names,
+        signature: &R::SIGNATURE,
+        start: |context, args| {
+            R::SIGNATURE.check_count(args.positional.len())?;
+            R::SIGNATURE.strays(&args.named, &[])?;
+            Ok(Box::pin(R::bind(&mut args.into())?.run(context)))
+        },
+    }
+}
+
+fn entries() -> impl Iterator<Item = (&'static str, &'static Entry)> {
+    const OWN: &[Entry] = &[runner::<Documentation>(&["doc.runner"])];
+    let entries = [OWN, jobs::RUNNERS, manage::RUNNERS].into_iter().flatten();
+    entries.flat_map(|entry| entry.names.iter().map(move |name| (*name, entry)))
+}
+
+pub async fn run(node: Arc<Node>, user: String, request: RunRequest) -> Result<RunReply, Status> {
+    let function = request.function;
+    let (_, entry) = entries().find(|(name, _)| *name == function).ok_or_else(|| {
+        let hint = suggest::closest(&function, entries().map(|(name, _)| name))
+            .map_or("`salt-run -d` lists the runners".to_owned(), |meant| format!("did you mean `{meant}`?"));
+        Status::unimplemented(format!("'{function}' is not available.\nhint: {hint}"))
+    })?;
+    let started = Args::decode(&request.args)
+        .map_err(Into::into)
+        .and_then(|args| (entry.start)(Context { node, user }, args));
+    let invalid =
+        |error| Status::invalid_argument(format!("Passed invalid arguments to {function}: {error}"));
+    let Return { value, retcode, outputter, .. } = started.map_err(invalid)?.await?;
+    Ok(RunReply { value: value.encode().into(), retcode, outputter: outputter.unwrap_or_default() })
+}
+
+struct Context {
+    node: Arc<Node>,
+    user: String,
+}
+
+/// How long to wait for agents. The defaults are the master's settings.
+#[derive(Arguments, Default)]
+struct Timeouts {
+    /// Seconds to wait for an agent to start.
+    timeout: Option<f64>,
+    /// Seconds to wait for one that has started and gone out of contact.
+    gather_job_timeout: Option<f64>,
+}
+
+impl Context {
+    /// Runs a function on agents, and returns the values of those that answer, sorted by id.
+    async fn ask(&self, mut agents: Vec<String>, function: &str, timeouts: &Timeouts) -> Result<Map, Status> {
+        let (node, mut answers) = (&self.node, Vec::new());
+        // There is no point in waiting out the timeout for an agent that has long been gone.
+        agents.retain(|id| crate::jobs::may_answer(node, id));
+        if agents.is_empty() {
+            return Ok(Map::new());
+        }
+        let milliseconds = |seconds: f64| (seconds * 1000.0) as u64;
+        let timeout_ms = milliseconds(timeouts.timeout.unwrap_or(node.options.timeout));
+        let gather_timeout_ms =
+            milliseconds(timeouts.gather_job_timeout.unwrap_or(node.options.gather_job_timeout));
+        let request = PublishRequest {
+            request_id: request_id(),
+            targeting: Some(Targeting::new("list", &agents.into())),
+            function: function.to_owned(),
+            args: Args::default().encode(),
+            deliver_within_ms: timeout_ms.saturating_add(DELIVERY_MARGIN.as_millis() as u64),
+            ..PublishRequest::default()
+        };
+        let jid = crate::jobs::publish(node, self.user.clone(), request).await?.jid;
+        let watch = WatchRequest { jid, timeout_ms, gather_timeout_ms, ..WatchRequest::default() };
+        let mut events = crate::jobs::watch(node.clone(), watch).await?;
+        while let Some(event) = events.next().await {
+            let returned = event?
+                .reports
+                .into_iter()
+                .filter_map(|report| Some((report.agent, report.ending?.to_return()?.value)));
+            answers.extend(returned);
+        }
+        answers.sort_by(|a: &(String, Value), b| a.0.cmp(&b.0));
+        Ok(answers.into_iter().collect())
+    }
+}
+
+/// Covers a wait that stretches over a failover.
+const DELIVERY_MARGIN: Duration = Duration::from_secs(60);
+
+/// Describes every runner.
+#[derive(Arguments)]
+struct Documentation {}
+
+impl Runner for Documentation {
+    async fn run(self, _: Context) -> Result<Return, Status> {
+        let describe = |signature: &Signature| {
+            let parameters = signature.parameters();
+            let lines =
+                parameters.iter().map(|parameter| format!("\n{}: {}", parameter.names[0], parameter.about));
+            format!("{}\n{}", signature.about, lines.collect::<String>())
+        };
+        Ok(Return::ok(entries().map(|(name, entry)| (name, describe(entry.signature))).collect::<Map>()))
+    }
+}
