@@ -1,0 +1,120 @@
+//! What several stories use.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use crate::support::{Daemon, Fleet, Output, eventually};
+
+/// A shell command that counts its starts, and waits until the test lets it through.
+pub struct Gate(PathBuf);
+
+impl Gate {
+    pub fn closed(fleet: &Fleet) -> Self {
+        Self(tempfile::tempdir_in(&fleet.folder).unwrap().keep())
+    }
+
+    pub fn opened(fleet: &Fleet) -> Self {
+        let gate = Self::closed(fleet);
+        gate.open();
+        gate
+    }
+
+    /// It also ends when the fleet's folder goes, so that a failed test leaves no process behind.
+    pub fn command(&self) -> String {
+        let gate = self.0.display();
+        format!(
+            "echo $PPID >> {gate}/entered; while [ -d {gate} -a ! -e {gate}/open ]; do sleep 0.05; done; echo through"
+        )
+    }
+
+    pub fn open(&self) {
+        fs::write(self.0.join("open"), "").unwrap();
+    }
+
+    /// The ids of the job processes that have come to the gate.
+    pub fn entered(&self) -> Vec<i32> {
+        fs::read_to_string(self.0.join("entered"))
+            .unwrap_or_default()
+            .lines()
+            .map(|pid| pid.parse().unwrap())
+            .collect()
+    }
+
+    pub fn await_entry(&self) -> i32 {
+        eventually("the job has started", || self.entered(), |pids| !pids.is_empty())[0]
+    }
+}
+
+/// Starts a job with `--async`, and returns its id.
+pub fn publish(master: &Daemon, args: &[&str]) -> String {
+    let output = master.run(&[&["exec", "--async"], args].concat()).succeeded();
+    output.stdout.split_whitespace().last().unwrap().to_owned()
+}
+
+pub fn job(master: &Daemon, jid: &str) -> Value {
+    master.json(&["run", "jobs.list_job", jid])
+}
+
+/// Waits until the job cache has the agent's return, and returns it.
+#[track_caller]
+pub fn await_return(master: &Daemon, jid: &str, agent: &str) -> Value {
+    let job = eventually("the return is in", || job(master, jid), |job| job["Result"][agent].is_object());
+    job["Result"][agent]["return"].clone()
+}
+
+/// Waits until a target that has not returned has this status, and returns the reason.
+#[track_caller]
+pub fn await_status(master: &Daemon, jid: &str, agent: &str, status: &str) -> String {
+    let job = eventually(
+        &format!("{agent} is {status}"),
+        || job(master, jid),
+        |job| job["Missing"][agent]["status"] == status,
+    );
+    job["Missing"][agent]["reason"].as_str().unwrap().to_owned()
+}
+
+#[track_caller]
+pub fn await_log(daemon: &Daemon, text: &str) {
+    eventually(&format!("{} logs {text:?}", daemon.name), || daemon.log(), |log| log.contains(text));
+}
+
+#[track_caller]
+pub fn assert_fails_saying(output: &Output, texts: &[&str]) {
+    assert!(output.code.is_some_and(|code| code != 0), "{output:#?}");
+    for text in texts {
+        assert!(output.stdout.contains(text) || output.stderr.contains(text), "no {text:?} in {output:#?}");
+    }
+}
+
+pub fn accepted_keys(master: &Daemon) -> Value {
+    master.json(&["key", "-l", "accepted"])["minions"].clone()
+}
+
+/// Gives every agent a pillar with one value.
+pub fn write_pillar(master: &Daemon, colour: &str) {
+    master.write("pillar/all.sls", &format!("colour: {colour}\n"));
+    master.write("pillar/top.sls", "base:\n  '*': [all]\n");
+}
+
+pub fn colour(master: &Daemon, agent: &str) -> Value {
+    master.salt(&[agent, "pillar.get", "colour", "unmask=True"])[agent].clone()
+}
+
+pub fn wipe(master: &Daemon) {
+    fs::remove_dir_all(master.home.join("root")).unwrap();
+}
+
+pub fn data_dir(daemon: &Daemon, role: &str) -> PathBuf {
+    daemon.home.join("root/var/lib/brine").join(role)
+}
+
+pub fn key_dir(agent: &Daemon) -> PathBuf {
+    agent.home.join("root/etc/salt/pki/minion")
+}
+
+pub fn files_in(folder: &Path, extension: &str) -> Vec<PathBuf> {
+    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    paths.filter(|path| path.extension().is_some_and(|found| found == extension)).collect()
+}
