@@ -4,6 +4,8 @@ mod apply;
 pub mod database;
 mod slots;
 mod snapshot;
+#[cfg(test)]
+mod tests;
 mod transaction;
 mod view;
 

@@ -1,0 +1,25 @@
+# Every recipe runs with the tools and the shared build folder that scripts/with-tools sets up.
+WITH := scripts/with-tools
+PYTHON_SOURCE := tests/conformance/run tests/harness
+
+.PHONY: demo test lint build bench
+
+## Three masters and five agents apply examples/, and lose their leader. KEEP=1 leaves them running.
+demo: build
+	$(WITH) sh -c 'examples/demo "$$CARGO_TARGET_DIR/debug"'
+
+build:
+	$(WITH) cargo build --locked
+
+test: lint
+	$(WITH) --tests cargo test --locked --workspace
+	$(WITH) --tests scripts/conformance
+
+lint:
+	$(WITH) --tests cargo fmt --all --check
+	$(WITH) --tests cargo clippy --locked --workspace --all-targets -- -D warnings
+	$(WITH) --tests ruff check . tests/conformance/run
+	$(WITH) --tests mypy $(PYTHON_SOURCE)
+
+bench:
+	$(WITH) cargo bench --locked --bench failover

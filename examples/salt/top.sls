@@ -1,0 +1,9 @@
+base:
+  '*':
+    - common
+  'G@role:web':
+    - nginx
+    - app
+  'role:db':
+    - match: grain
+    - postgres
