@@ -199,10 +199,7 @@ fn convert_cidr(cidr: IpNet) -> Map {
 /// Whether an address is in a range that the internet does not route.
 #[function(quick)]
 fn is_private(ip_addr: IpAddr) -> bool {
-    match ip_addr {
-        IpAddr::V4(v4) => v4.is_private() || v4.is_loopback() || v4.is_link_local() || v4.is_documentation(),
-        IpAddr::V6(v6) => v6.is_unique_local() || v6.is_loopback() || v6.is_unicast_link_local(),
-    }
+    python::is_private(ip_addr)
 }
 
 /// Whether an address is a loopback one.

@@ -8,7 +8,7 @@ use brine_proto::disk::read_if_present;
 use brine_proto::{Map, Settings, Value};
 use brine_sls::{Error, yaml};
 
-use crate::{Context, Result};
+use crate::{Context, Result, disk};
 
 fn folder(settings: &Settings) -> Option<PathBuf> {
     settings.get("config_dir")?.as_str().map(PathBuf::from)
@@ -49,7 +49,7 @@ pub fn save(context: &Context, changes: impl IntoIterator<Item = (Value, Option<
         }
     }
     let text = yaml::dump(&saved.into(), &yaml::DumpStyle::default());
-    brine_proto::disk::write_durably(&path, text.as_bytes()).with_context(failed)?;
+    disk::write(&path, text.as_bytes())?;
     context.upstream().grains_changed(&grains)?;
     context.set_grains(grains);
     Ok(())
