@@ -66,8 +66,8 @@ struct Flags {
     #[arg(short = 'F', long, group = "action")]
     finger_all: bool,
     /// Salt's documentation writes `salt-key -F master`, and ignores the word.
-    #[arg(hide = true, requires = "finger_all", conflicts_with_all = ["accept", "accept_all", "reject", "reject_all", "delete", "delete_all"])]
-    _master: Option<String>,
+    #[arg(hide = true)]
+    extra_word: Option<String>,
     /// Also accept rejected keys, or reject accepted ones
     #[arg(long)]
     include_all: bool,
@@ -139,6 +139,11 @@ struct Change<'a> {
 
 pub fn run(invocation: &Invocation) -> Result<Exit> {
     let flags: Flags = invocation.parse(&[FOREIGN, &flags::CREDENTIALS].concat())?;
+    if let Some(word) = flags.extra_word.as_ref().filter(|_| !flags.finger_all) {
+        return Err(invocation.misuse(&format!(
+            "unexpected argument '{word}'; put commas between globs, and quotes around them"
+        )));
+    }
     let session = flags.session.open(invocation)?;
     block_on(async {
         let mut list =

@@ -1,10 +1,12 @@
 //! `salt-run`: call a runner on a master.
 
+use std::time::Duration;
+
 use anyhow::Result;
 use brine_proto::wire::{RunReply, RunRequest};
 use brine_proto::{Args, Value};
 
-use super::{Session, SessionFlags, block_on};
+use super::{Session, SessionFlags, block_on, words};
 use crate::exit::Exit;
 use crate::flags::{self, ArgumentFlags, Foreign, Invocation, needless, refused};
 use crate::output::Outputter;
@@ -19,6 +21,9 @@ struct Flags {
     /// Print the documentation of the runner, of a module or of everything
     #[arg(short, long, alias = "documentation", conflicts_with = "arguments")]
     doc: bool,
+    /// How long the runners that ping agents wait for them
+    #[arg(short, long, value_name = "SECONDS", value_parser = words::parse_span)]
+    timeout: Option<Duration>,
     /// Print no result
     #[arg(long)]
     quiet: bool,
@@ -28,10 +33,12 @@ struct Flags {
     session: SessionFlags,
 }
 
+/// The others answer from what the masters know, and wait for nothing.
+const PINGING_RUNNERS: [&str; 3] = ["manage.down", "manage.status", "manage.up"];
+
 const FOREIGN: &[Foreign] = &[
     flags::HARD_CRASH,
     flags::external_auth("--auth --eauth --external-auth -a="),
-    needless("--timeout -t=", "runners answer from what the masters know, and wait for no agent"),
     needless("--skip-grains", "runners use no grains of the master's"),
     refused("--async", "runners are not jobs, and end at once"),
     refused("--jid=", "runners are not jobs, and have no id"),
@@ -44,7 +51,11 @@ pub fn run(invocation: &Invocation) -> Result<Exit> {
         let Some(function) = flags.function.as_deref().filter(|_| !flags.doc) else {
             return print_docs(&session, flags.function.as_deref().unwrap_or_default()).await;
         };
-        let reply = call(&session, function, &flags.typing.typed(&flags.arguments)).await?;
+        let mut args = flags.typing.typed(&flags.arguments);
+        if let Some(timeout) = flags.timeout.filter(|_| PINGING_RUNNERS.contains(&function)) {
+            args.named.entry("timeout".into()).or_insert(timeout.as_secs_f64().into());
+        }
+        let reply = call(&session, function, &args).await?;
         if !flags.quiet {
             let outputter = Outputter::preferred(Some(&reply.outputter));
             session.printer.print(&Value::decode(&reply.value)?, outputter, reply.retcode != 0)?;

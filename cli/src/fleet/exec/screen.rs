@@ -79,6 +79,7 @@ impl<'a> Screen<'a> {
         let (agent, value) = outcome.into_entry();
         let data = match self.mode {
             Mode::Streamed => map! { agent => value },
+            Mode::Docs if retcode != 0 => map! { agent => value },
             Mode::Batched => map! { "retcode" => retcode, "jid" => jid.to_string(), agent => value },
             Mode::Static | Mode::Docs => {
                 if outputter == Outputter::Highstate {
