@@ -18,8 +18,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import salt.client  # type: ignore[import-not-found]
-import salt.config  # type: ignore[import-not-found]
+import salt.client  # type: ignore[import-untyped]
+import salt.config  # type: ignore[import-untyped]
 
 FAILED = "(an error)"
 
@@ -44,7 +44,7 @@ class Bench:
             (self.root / path).write_text(json.dumps(data))
 
     def brine(self, *words: str) -> Any:
-        command = [self.programs / "salt-call", "-c", self.root / "etc", "--out=raw", "--skip-grains", *words]
+        command = [f"{self.programs}/salt-call", "-c", f"{self.root}/etc", "--out=raw", "--skip-grains", *words]
         done = subprocess.run(command, capture_output=True, text=True, check=False)
         return FAILED if done.returncode else done.stdout.strip()
 

@@ -32,6 +32,7 @@ pub struct Examination {
     pub findings: Vec<Finding>,
     pub states: usize,
     pub graph: Option<String>,
+    pillar_is_partial: bool,
 }
 
 impl Selection {
@@ -43,7 +44,9 @@ impl Selection {
         } else if has_top_file(site)? {
             Runs::Top
         } else {
-            let names = tree::available(&*site.files, env)?;
+            let mut names = tree::available(&*site.files, env)?;
+            // Formulas keep sample pillar among their states, in folders such as test/salt/pillar.
+            names.retain(|name| name.split('.').all(|part| part != "pillar"));
             ensure!(
                 !names.is_empty(),
                 "the environment `{env}` has no SLS files\nhint: name the folder that holds them"
@@ -68,22 +71,18 @@ fn has_top_file(site: &Site) -> anyhow::Result<bool> {
 pub fn examine(site: &Site, agent: &Agent, selection: &Selection) -> Examination {
     let mut examination = Examination::default();
     let pillar = site.compile_pillar(agent);
-    let pillar_is_partial = !pillar.errors.is_empty();
+    examination.pillar_is_partial = !pillar.errors.is_empty();
     examination.note(Tree::Pillar, Severity::Error, pillar.errors);
     examination.note(Tree::Pillar, Severity::Warning, pillar.warnings);
-    let first_of_states = examination.findings.len();
 
     let scope = site.scope(agent, site.files.clone(), pillar.data);
     match &selection.runs {
         Runs::Top => match top::states(&scope, &agent.id, &Query { saltenv: site.saltenv(), file: None }) {
             Ok(matches) => examination.compile(&scope, &matches, selection),
-            Err(errors) => examination.note(Tree::Files, Severity::Error, errors),
+            Err(errors) => examination.note_rendering(&scope, errors),
         },
         Runs::Named(matches) => examination.compile(&scope, matches, selection),
         Runs::Each(runs) => runs.iter().for_each(|matches| examination.compile(&scope, matches, selection)),
-    }
-    if pillar_is_partial {
-        examination.findings[first_of_states..].iter_mut().for_each(Finding::doubt);
     }
     examination
 }
@@ -95,7 +94,8 @@ impl Examination {
         let callable = plan.chunks.iter().filter(|chunk| !chunk.function.is_empty());
         let miscalled = callable.flat_map(brine_modules::check_chunk).collect();
         let unserved = plan.chunks.iter().filter_map(|chunk| missing_source(&*scope.files, chunk)).collect();
-        self.note(Tree::Files, Severity::Error, [unreadable, invalid, miscalled].concat());
+        self.note_rendering(scope, [unreadable, invalid].concat());
+        self.note(Tree::Files, Severity::Error, miscalled);
         self.note(
             Tree::Files,
             Severity::Warning,
@@ -105,12 +105,30 @@ impl Examination {
         self.graph = selection.with_graph.then(|| graph::mermaid(&plan));
     }
 
+    /// Without the whole pillar, only the errors of files with bad syntax are certain.
+    fn note_rendering(&mut self, scope: &Scope, errors: Errors) {
+        for mut error in errors {
+            let is_certain =
+                !self.pillar_is_partial || error.at.as_ref().is_none_or(|at| has_bad_syntax(scope, &at.file));
+            if !is_certain && !guard::is_refusal(&error) {
+                error.message += " (perhaps only because the pillar is incomplete)";
+            }
+            self.note(Tree::Files, if is_certain { Severity::Error } else { Severity::Warning }, vec![error]);
+        }
+    }
+
     fn note(&mut self, tree: Tree, severity: Severity, errors: Errors) {
         self.findings.extend(errors.into_iter().map(|error| {
             let severity = if guard::is_refusal(&error) { Severity::Warning } else { severity };
             Finding { tree, severity, error }
         }));
     }
+}
+
+fn has_bad_syntax(scope: &Scope, path: &str) -> bool {
+    let envs = scope.files.envs().unwrap_or_default();
+    let mut holders = envs.iter().filter(|env| matches!(scope.files.stat(env, path), Ok(Some(_))));
+    holders.any(|env| render::check_syntax(scope, env, path).is_err())
 }
 
 /// A complaint if every `source` of the chunk is a `salt://` path with nothing at it.

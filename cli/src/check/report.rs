@@ -26,14 +26,6 @@ pub struct Finding {
     pub error: Error,
 }
 
-impl Finding {
-    /// For a finding about states that were rendered with only part of their pillar.
-    pub fn doubt(&mut self) {
-        self.severity = Severity::Warning;
-        self.error.message += " (perhaps only because the pillar is incomplete)";
-    }
-}
-
 pub struct Report {
     files: Arc<WatchedRoots>,
     pillar_files: Arc<WatchedRoots>,

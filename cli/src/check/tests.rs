@@ -142,9 +142,24 @@ fn templates_change_nothing_unless_allowed() {
 }
 
 #[test]
+fn an_incomplete_pillar_excuses_only_what_may_follow_from_it() {
+    let repository = Repository::new(&[
+        ("salt/top.sls", "base: {'*': [needy, broken, misspelt]}"),
+        ("salt/needy.sls", "{{ pillar.port }}"),
+        ("salt/broken.sls", "a: [\n"),
+        ("salt/misspelt.sls", "b: test.npo"),
+        ("etc/master.d/ext.conf", "ext_pillar: [cmd_yaml: lookup]"),
+    ]);
+    let lines =
+        ["warning: ROOT/salt/needy.sls", "error: ROOT/salt/broken.sls", "error: ROOT/salt/misspelt.sls"];
+    assert_prints(&repository.check("ROOT").1, &lines);
+}
+
+#[test]
 fn a_formula_without_a_top_file_is_checked_file_by_file() {
     let repository = Repository::new(&[
         ("formula/app/init.sls", "app: test.nop"),
+        ("formula/test/pillar/sample.sls", "app: {port: 80}"),
         ("formula/app/clean.sls", "app: test.nop\nb: {test.nop: [require: [ap]]}"),
     ]);
     assert_prints(&repository.check("ROOT/formula").1, &["clean.sls:2:26", "did you mean `app`?", "1 error"]);

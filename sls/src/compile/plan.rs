@@ -1,5 +1,6 @@
 //! A plan: chunks with resolved requisites, and the order in which to run them.
 
+use std::cmp::Ordering;
 use std::collections::HashSet;
 
 use brine_proto::{Settings, Value};
@@ -16,6 +17,9 @@ use crate::{Error, Errors};
 
 /// How many findings get a "did you mean", which costs a pass over all states.
 const HINTS_MAX: usize = 20;
+
+/// How many references to missing states are described. A loop can make thousands from one slip.
+const DESCRIBED_MAX: usize = 100;
 
 #[derive(Clone, Debug, Default)]
 pub struct Plan {
@@ -106,6 +110,7 @@ impl High {
             chunk.order = order;
         }
         findings.errors.extend(sorted.cycles);
+        findings.drop_repeats();
         (
             Plan { chunks, steps: sorted.steps, listeners, unheard, warnings: findings.warnings },
             findings.errors,
@@ -163,7 +168,21 @@ impl Findings {
         }
     }
 
+    /// Keeps one finding for each place, since a template's loop repeats its slips.
+    fn drop_repeats(&mut self) {
+        for list in [&mut self.errors, &mut self.warnings] {
+            let mut seen = HashSet::new();
+            list.retain(|error| {
+                error.at.as_ref().is_none_or(|at| seen.insert((at.file.clone(), at.line, at.column)))
+            });
+        }
+    }
+
     fn add(list: &mut Errors, describe: impl FnOnce(bool) -> Error) {
-        list.push(describe(list.len() < HINTS_MAX));
+        match list.len().cmp(&DESCRIBED_MAX) {
+            Ordering::Less => list.push(describe(list.len() < HINTS_MAX)),
+            Ordering::Equal => list.push(Error::new("Further references to missing states are not listed")),
+            Ordering::Greater => {}
+        }
     }
 }

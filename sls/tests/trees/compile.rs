@@ -96,6 +96,13 @@ fn a_broken_file_hides_no_other_error_and_causes_none() {
 }
 
 #[test]
+fn a_slip_in_a_loop_is_reported_once_at_its_line_in_the_template() {
+    let (_, errors) =
+        draft_of("{% for n in range(50) %}\ns{{ n }}:\n  test.nop:\n    - require: [gone]\n{% endfor %}\n");
+    assert_eq!(errors.iter().map(place).collect::<Vec<_>>(), ["main.sls:4:17"]);
+}
+
+#[test]
 fn common_slips_get_their_own_hint() {
     let cases = [
         ("a:\n  pkg.installed\n    - name: x\n", "a colon is missing after `pkg.installed`"),
