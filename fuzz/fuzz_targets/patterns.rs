@@ -25,7 +25,8 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
         "g" => _ = fnmatch(pattern, text),
         "c" => {
             let data = map! { "os" => text, "ipv4" => vec!["10.0.0.1"], "a" => map! { "b" => vec![1] } };
-            if let Ok(target) = Target::parse("compound", &pattern.into(), ":", &map! { "n" => replacement }) {
+            if let Ok(target) = Target::parse("compound", &pattern.into(), ":", &map! { "n" => replacement })
+            {
                 target.matches(&Subject { id: text, grains: &data, pillar: &data });
             }
         }

@@ -9,7 +9,8 @@ const HOST_FILTERS: [&str; 2] = ["dns_", "list_files"];
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     if !HOST_FILTERS.iter().any(|name| text.contains(name)) {
-        let variables = map! { "sls" => "init", "l" => vec![1, 2], "d" => map! { "a" => "b" }, "s" => "é a,b" };
+        let variables =
+            map! { "sls" => "init", "l" => vec![1, 2], "d" => map! { "a" => "b" }, "s" => "é a,b" };
         brine_fuzz::render(text, &brine_fuzz::scope(), &variables);
     }
 });

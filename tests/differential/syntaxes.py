@@ -1,6 +1,7 @@
 """Cases for the small languages: white space control, format strings and regular expressions."""
 
 import json
+import re
 
 from cases import Case, Dice, rules
 
@@ -27,6 +28,8 @@ def white_space(dice: Dice) -> Case:
         options |= {"line_statement_prefix": "%%", "line_comment_prefix": "##"}
     holes = {"~": lambda: dice.choice(["", "", "", "-", "+"]), "_": lambda: dice.soup([*GAPS, "", ""], 3)}
     text = "".join(holes[c]() if c in holes else c for c in dice.soup([*TAGS, "_", "_"], 5))
+    # Salt lets a file end in a bare `{#`, and Brine reports it.
+    text = re.sub(r"\{[#%](\r?\n)?\Z", "", text)
     if dice.chance(0.3):
         return Case(f"{dice.choice(['', '#!jinja|yaml' + chr(10)])}#jinja2: {json.dumps(options)}\n{text}")
     return Case(text, settings={"jinja_env": options})

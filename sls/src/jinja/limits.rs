@@ -7,7 +7,7 @@ use super::error::{Result, fail};
 /// Instructions that minijinja may run. It also counts one for every 64 bytes of text handled.
 pub const STEPS_MAX: u64 = 50_000_000;
 
-/// The depth of calls and includes, in minijinja's measure: about 7 for a call and 11 for an include.
+/// The depth of calls and includes, in minijinja's measure: about 6 for a call and 11 for an include.
 pub const RECURSION_MAX: usize = 2_500;
 
 /// Renders within renders, as through `slsutil.renderer`.

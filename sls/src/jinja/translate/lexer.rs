@@ -1,5 +1,7 @@
 //! Splits a template into text and the tokens of its tags, by Jinja2's rules for white space.
 
+use std::ops::Range;
+
 use super::Mistake;
 use super::literals::{number_length, string_length};
 use crate::jinja::syntax::{Syntax, header_line};
@@ -36,16 +38,7 @@ pub fn tokenize<'s>(source: &'s str, syntax: &Syntax, has_header: bool) -> Resul
     let source = source.strip_suffix('\n').filter(|_| !syntax.keep_trailing_newline).unwrap_or(source);
     let mut lexer = Lexer { source, syntax, at: 0, tokens: Vec::new() };
     if let Some(header) = header_line(source).filter(|_| has_header) {
-        // Salt takes the line out first, so a `{%-` after it strips the line break before it.
-        let next = source[header.end..].trim_start_matches(is_space);
-        let openers = [&syntax.block_start, &syntax.variable_start, &syntax.comment_start];
-        let strips =
-            openers.iter().any(|opener| next.strip_prefix(*opener).is_some_and(|tag| tag.starts_with('-')));
-        lexer.text(if strips {
-            source[..header.start].trim_end_matches(is_space).len()
-        } else {
-            header.start
-        });
+        lexer.text(before_header(source, &header, syntax).len());
         lexer.at = header.end;
     }
     let mut openers = [
@@ -63,6 +56,17 @@ pub fn tokenize<'s>(source: &'s str, syntax: &Syntax, has_header: bool) -> Resul
     lexer.text(source.len());
     lexer.token(Kind::End, 0);
     Ok(lexer.tokens)
+}
+
+/// Salt takes the header out first, so what follows it can strip the line break before it.
+fn before_header<'s>(source: &'s str, header: &Range<usize>, syntax: &Syntax) -> &'s str {
+    let (before, next) = (&source[..header.start], source[header.end..].trim_start_matches(is_space));
+    let openers = [&syntax.block_start, &syntax.variable_start, &syntax.comment_start];
+    if openers.iter().any(|opener| next.strip_prefix(*opener).is_some_and(|tag| tag.starts_with('-'))) {
+        return before.trim_end_matches(is_space);
+    }
+    let is_last_line = !source[header.clone()].ends_with('\n') && !syntax.keep_trailing_newline;
+    before.strip_suffix('\n').filter(|_| is_last_line).unwrap_or(before)
 }
 
 #[derive(Clone, Copy, PartialEq)]

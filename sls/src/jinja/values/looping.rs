@@ -1,6 +1,7 @@
 //! The `loop` variable.
 
 use std::collections::VecDeque;
+use std::iter::Fuse;
 
 use minijinja::{State, Value};
 
@@ -21,7 +22,7 @@ pub struct Loop {
 struct Progress {
     items: Value,
     length: Option<usize>,
-    unread: Option<Items>,
+    unread: Option<Fuse<Items>>,
     /// Items that passed the filter and whose turn has not come.
     ahead: VecDeque<Value>,
     previous: Option<Value>,
@@ -34,7 +35,7 @@ impl Loop {
     pub fn start(items: &Value, keeps: &Value, again: &Value, depth: usize) -> Result<Value> {
         let progress = Contents::new(Progress {
             items: items.clone(),
-            unread: Some(items.iterate()?),
+            unread: Some(items.iterate()?.fuse()),
             ..Progress::default()
         });
         Ok(Object::Loop(Self { keeps: keeps.clone(), again: again.clone(), depth, progress }.into()).into())

@@ -7,6 +7,9 @@ use super::Flags;
 /// How deeply groups may nest.
 const NESTING_MAX: usize = 50;
 
+const ASCII_WORD_EDGE: &str = "(?:(?<=[0-9A-Za-z_])(?![0-9A-Za-z_])|(?<![0-9A-Za-z_])(?=[0-9A-Za-z_]))";
+const NO_ASCII_WORD_EDGE: &str = "(?:(?<=[0-9A-Za-z_])(?=[0-9A-Za-z_])|(?<![0-9A-Za-z_])(?![0-9A-Za-z_]))";
+
 /// The translated pattern, and the name of each of its groups.
 pub(super) fn translate(pattern: &str, flags: Flags) -> Result<(String, Vec<Option<String>>), String> {
     let mut translator = Translator {
@@ -201,6 +204,8 @@ impl<'a> Translator<'a> {
             'S' => class(r"[^\x09-\x0d\x20]", r"\S"),
             'A' if !in_class => Escape::Anchor("^"),
             'Z' if !in_class => Escape::Anchor(r"\z"),
+            'b' if !in_class && ascii => Escape::Anchor(ASCII_WORD_EDGE),
+            'B' if !in_class && ascii => Escape::Anchor(NO_ASCII_WORD_EDGE),
             'b' if !in_class => Escape::Anchor(r"\b"),
             'B' if !in_class => Escape::Anchor(r"\B"),
             'x' => self.code_point(2)?,
