@@ -12,6 +12,7 @@ mod numbers;
 mod patterns;
 mod predicates;
 mod products;
+mod query;
 mod random;
 mod selecting;
 mod serializers;
@@ -41,6 +42,7 @@ pub static FILTERS: LazyLock<Registry> = LazyLock::new(|| {
         patterns::FILTERS,
         predicates::FILTERS,
         products::FILTERS,
+        query::FILTERS,
         random::FILTERS,
         selecting::FILTERS,
         serializers::FILTERS,

@@ -5,12 +5,12 @@ use minijinja::{State, Value};
 
 use crate::jinja::args::Builtin::{Bare, Plain, Stateful};
 use crate::jinja::args::{Args, Optional, Table};
-use crate::jinja::error::{Carried, Error, Result, error, fail};
+use crate::jinja::error::{Carried, Error, Result, fail};
 use crate::jinja::run::Run;
 use crate::jinja::values::{
     Dict, Object, Python, View, from_data, list, markup, pretty, to_data, to_json_data, to_yaml,
 };
-use crate::python::{self, JsonStyle, json};
+use crate::python::{JsonStyle, json};
 use crate::yaml::{self, Flow};
 
 /// The widest indent for JSON, and the longest separator.
@@ -45,7 +45,6 @@ pub const FILTERS: Table = &[
             )
         }),
     ),
-    ("json_query", Plain(query)),
     ("json_encode_dict json_decode_dict", Bare(|dict| dict.dict().and_then(|_| encoded(dict)))),
     ("json_encode_list json_decode_list", Bare(|items| encoded(&list(items.items()?)))),
 ];
@@ -172,19 +171,6 @@ fn load_yaml(state: &mut State, text: &Value, args: &Args) -> Result<Value> {
     let loaded =
         Run::of(state)?.scope.cache.document(loadable(text)?, |text| yaml::load(text, "<yaml>").map(decoded));
     loaded.map(|data| from_data(&data)).map_err(|cause| unloadable(text, cause))
-}
-
-/// Runs a JMESPath expression.
-fn query(value: &Value, args: &Args) -> Result<Value> {
-    let expression = args.one("expr")?.text()?;
-    let failed = |cause: &dyn std::fmt::Display| {
-        error(format!("json_query({}) failed: {cause}", python::repr(&expression.into())))
-    };
-    let data = serde_json::to_value(to_data(value)?).map_err(|cause| failed(&cause))?;
-    let found = jpx_core::compile(expression)
-        .and_then(|query| query.search(&data))
-        .map_err(|cause| failed(&cause.reason))?;
-    Ok(from_data(&serde_json::from_value(found).map_err(|cause| failed(&cause))?))
 }
 
 /// A copy in which every string is bytes.
