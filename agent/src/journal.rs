@@ -10,6 +10,7 @@ use std::path::PathBuf;
 
 use brine_proto::wire::{Ending, TargetStatus};
 use brine_proto::{Jid, disk};
+use bytes::Bytes;
 use prost::Message;
 
 use crate::Options;
@@ -54,18 +55,14 @@ impl Journal {
     }
 
     /// How a job whose process has ended turned out. `death` says what happened if it left no result.
-    pub fn ending(&self, jid: u64, death: &str) -> Ending {
+    pub fn ending(&self, jid: u64, death: &str) -> io::Result<Ending> {
         let path = self.path(jid, "ending");
-        let read = disk::read_if_present(&path).and_then(|bytes| {
-            Ok(bytes.map(|bytes| Ending::decode(bytes::Bytes::from(bytes))).transpose()?)
-        });
-        let reason = match read {
-            Ok(Some(ending)) if ending.status() == TargetStatus::Returned => return ending,
-            Ok(None) => death.to_owned(),
-            Ok(Some(_)) => format!("its result in {} is damaged", path.display()),
-            Err(error) => format!("its result in {} cannot be read: {error}", path.display()),
+        let reason = match disk::read_if_present(&path)?.map(|bytes| Ending::decode(Bytes::from(bytes))) {
+            Some(Ok(ending)) if ending.status() == TargetStatus::Returned => return Ok(ending),
+            Some(_) => format!("its result in {} is damaged", path.display()),
+            None => death.to_owned(),
         };
-        Ending::without_return(TargetStatus::Interrupted, reason)
+        Ok(Ending::without_return(TargetStatus::Interrupted, reason))
     }
 
     /// A removal that fails or is lost only means that the ending is reported again.

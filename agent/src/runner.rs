@@ -4,6 +4,7 @@ use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitStatus, Stdio};
 use std::sync::Arc;
+use std::time::Duration;
 
 use brine_modules::Machine;
 use brine_proto::wire::{Ending, Job, RETURN_BYTES_MAX};
@@ -20,6 +21,7 @@ use crate::remote::{JOB_PATIENCE, PillarCache, Remote};
 
 /// Room for the mark on a return that was cut.
 const MARK_BYTES: usize = 256;
+const READ_RETRY_PAUSE: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 pub struct Runner {
@@ -105,9 +107,17 @@ impl Runner {
         self.collect(jid, "its process ended without a result, after the agent had stopped".to_owned()).await
     }
 
+    /// A result that cannot be read just now, for want of descriptors say, is not given up.
     async fn collect(self, jid: u64, death: String) -> Ending {
-        let read = spawn_blocking(move || self.journal.ending(jid, &death)).await;
-        read.unwrap_or_else(|panic| failure(format!("The job's result was lost: {panic}")))
+        loop {
+            let (journal, death) = (self.journal.clone(), death.clone());
+            match spawn_blocking(move || journal.ending(jid, &death)).await.map_err(io::Error::from).flatten()
+            {
+                Ok(ending) => return ending,
+                Err(error) => tracing::warn!("cannot read the result of job {}: {error}", Jid(jid)),
+            }
+            tokio::time::sleep(READ_RETRY_PAUSE).await;
+        }
     }
 }
 

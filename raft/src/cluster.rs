@@ -85,8 +85,8 @@ impl Cluster {
         let members =
             raft.with_raft_state(|state| state.membership_state.effective().nodes().count()).await?;
         ensure!(
-            config.secret.is_some() || members <= 1,
-            "this master's data belongs to a cluster of {members}; restore `cluster_secret` and `cluster_peers`"
+            !config.peers.is_empty() || members <= 1,
+            "this master's data belongs to a cluster of {members}; list the others in `cluster_peers`"
         );
 
         let (proposals, queue) = mpsc::channel(quorum::QUEUE_MAX);

@@ -41,12 +41,14 @@ impl Cluster {
 
     /// Keeps this master listed as a voter. It is promoted only while `ready` says that it holds all content.
     pub(crate) async fn seek_admission_forever(&self, ready: impl Fn() -> bool) {
-        let mut rosters = self.rosters();
         let me = self.me();
         loop {
-            _ = rosters
-                .wait_for(|roster| !roster.is_voter(me.id) || roster.members.get(&me.id) != Some(me))
-                .await;
+            sleep(ADMISSION_INTERVAL).await;
+            // Without a quorum, the roster may be from before this master was replaced.
+            let roster = self.roster();
+            if roster.is_voter(me.id) && roster.members.get(&me.id) == Some(me) && self.has_quorum() {
+                continue;
+            }
             let request = AdmitRequest { member: Some(me.clone()), ready: ready() };
             _ = timeout(ADMISSION_TIMEOUT, async {
                 if self.ask_admission(request.clone()).await.is_err() {
@@ -56,7 +58,6 @@ impl Cluster {
                 }
             })
             .await;
-            sleep(ADMISSION_INTERVAL).await;
         }
     }
 

@@ -17,7 +17,12 @@ struct Replica {
 }
 
 fn key(id: &str, state: KeyState) -> Key {
-    Key { id: id.to_owned(), state: state.into(), public_key: format!("key of {id}").into(), ..Key::default() }
+    Key {
+        id: id.to_owned(),
+        state: state.into(),
+        public_key: format!("key of {id}").into(),
+        ..Key::default()
+    }
 }
 
 fn report(jid: u64, status: TargetStatus) -> Action {
@@ -37,7 +42,8 @@ fn from_agent(id: &str, claimant: u64, action: Action) -> Command {
 impl Replica {
     fn with_agents(ids: &[&str]) -> Self {
         let folder = TempDir::new().unwrap();
-        let mut replica = Self { store: Store::open(folder.path(), |_| ()).unwrap(), folder, now: 1000, log: vec![] };
+        let mut replica =
+            Self { store: Store::open(folder.path(), |_| ()).unwrap(), folder, now: 1000, log: vec![] };
         for id in ids {
             replica.act(Action::Enrol(Enrol { key: Some(key(id, KeyState::Accepted)), max_pending: 0 }));
         }
@@ -77,7 +83,10 @@ fn a_job_is_granted_to_one_claimant_and_again_only_to_that_one_and_in_time() {
     let mut replica = Replica::with_agents(&["web1"]);
     assert_eq!(replica.claim("web1", 1, 7), Verdict::Closed);
     replica.act(publish(7, &["web1"], 10));
-    assert_eq!([1, 2, 1].map(|claimant| replica.claim("web1", claimant, 7)), [Verdict::Granted, Verdict::Taken, Verdict::Granted]);
+    assert_eq!(
+        [1, 2, 1].map(|claimant| replica.claim("web1", claimant, 7)),
+        [Verdict::Granted, Verdict::Taken, Verdict::Granted]
+    );
 
     replica.now += 11;
     assert_eq!(replica.claim("web1", 1, 7), Verdict::Late);
@@ -89,7 +98,11 @@ fn a_job_is_granted_to_one_claimant_and_again_only_to_that_one_and_in_time() {
 #[test]
 fn a_repeated_request_gets_its_first_outcome_and_equal_job_ids_are_told_apart() {
     let mut replica = Replica::with_agents(&["web1"]);
-    let request = |id: &'static str| Command { request_id: id.into(), speaker: None, action: Some(publish(7, &["web1"], 10)) };
+    let request = |id: &'static str| Command {
+        request_id: id.into(),
+        speaker: None,
+        action: Some(publish(7, &["web1"], 10)),
+    };
     let jids = ["a", "b", "a"].map(|id| replica.apply(&request(id)));
     assert_eq!(jids, [7, 8, 7].map(|jid| Some(Answer::Jid(jid))));
     assert_eq!(replica.store.view().open_jobs().unwrap(), [7, 8]);
@@ -99,7 +112,8 @@ fn a_repeated_request_gets_its_first_outcome_and_equal_job_ids_are_told_apart() 
 fn deleting_a_key_silences_it_and_expires_its_queued_jobs() {
     let mut replica = Replica::with_agents(&["web1"]);
     replica.act(publish(7, &["web1"], 10));
-    let deletion = |key| Action::ChangeKeys(ChangeKeys { changes: vec![KeyChange { key: Some(key), to: None }] });
+    let deletion =
+        |key| Action::ChangeKeys(ChangeKeys { changes: vec![KeyChange { key: Some(key), to: None }] });
     let another = Key { public_key: "another".into(), ..key("web1", KeyState::Accepted) };
     assert_eq!(replica.act(deletion(another)), Some(Answer::Keys(KeysOutcome { done: vec![false] })));
     replica.act(deletion(key("web1", KeyState::Accepted)));
@@ -115,7 +129,9 @@ fn a_command_from_a_newer_release_stops_the_replica_and_changes_nothing() {
     let before = replica.export();
     let known = Command { action: Some(publish(7, &["web1"], 10)), ..Command::default() }.encode_to_vec();
     let unknown = Bytes::from_static(&[0xfa, 0x07, 0]);
-    let error = replica.store.apply(&[Proposal { time: 1, commands: vec![known.into(), unknown] }], &Position::default());
+    let error = replica
+        .store
+        .apply(&[Proposal { time: 1, commands: vec![known.into(), unknown] }], &Position::default());
     assert!(error.unwrap_err().to_string().contains("newer release"));
     assert_eq!(replica.export(), before);
 }
@@ -131,23 +147,36 @@ fn random_history(seed: u64) -> Replica {
     for _ in 0..200 {
         let (jid, id, claimant) = (random.u64(..12), AGENTS[random.usize(..3)], random.u64(1..3));
         let command = match random.u8(..12) {
-            0 => Command { action: Some(Action::Expire(Expire { jid, ..Expire::default() })), ..Command::default() },
+            0 => Command {
+                action: Some(Action::Expire(Expire { jid, ..Expire::default() })),
+                ..Command::default()
+            },
             1 => from_agent(id, claimant, report(jid, TargetStatus::Interrupted)),
             2 | 3 => from_agent(id, claimant, report(jid, TargetStatus::Returned)),
-            4 => from_agent(id, claimant, Action::StorePart(ReturnPart { jid, number: random.u32(..2), data: "part".into() })),
+            4 => from_agent(
+                id,
+                claimant,
+                Action::StorePart(ReturnPart { jid, number: random.u32(..2), data: "part".into() }),
+            ),
             5 | 6 if !sent.is_empty() => Command::clone(&sent[random.usize(..sent.len())]),
             _ => from_agent(id, claimant, Action::Claim(JobRef { jid })),
         };
         replica.now += 1;
         let answer = replica.apply(&command);
-        if let (Some(Answer::Verdict(1)), Some(agent), Some(Action::Claim(job))) = (answer, &command.speaker, &command.action) {
+        if let (Some(Answer::Verdict(1)), Some(agent), Some(Action::Claim(job))) =
+            (answer, &command.speaker, &command.action)
+        {
             let first = *granted.entry((job.jid, agent.id.clone())).or_insert(agent.claimant);
             assert_eq!(first, agent.claimant, "seed {seed}: granted twice");
         }
         sent.push(command);
     }
     for (jid, id) in granted.keys() {
-        assert_ne!(replica.status(*jid, id), Some(TargetStatus::Expired), "seed {seed}: expired, yet granted");
+        assert_ne!(
+            replica.status(*jid, id),
+            Some(TargetStatus::Expired),
+            "seed {seed}: expired, yet granted"
+        );
     }
     replica
 }
@@ -159,8 +188,12 @@ fn any_history_keeps_the_counts_right_and_eviction_leaves_nothing_behind() {
         let view = replica.store.view();
         for jid in 0..12 {
             let (targets, progress) = (view.targets(jid).unwrap(), view.progress(jid).unwrap().unwrap());
-            let count = |status| targets.iter().filter(|(_, target)| target.status() == status).count() as u64;
-            assert_eq!((progress.queued, progress.running), (count(TargetStatus::Queued), count(TargetStatus::Running)));
+            let count =
+                |status| targets.iter().filter(|(_, target)| target.status() == status).count() as u64;
+            assert_eq!(
+                (progress.queued, progress.running),
+                (count(TargetStatus::Queued), count(TargetStatus::Running))
+            );
         }
         replica.act(Action::Evict(Evict { jids: (0..12).collect() }));
         assert_eq!(replica.export(), Replica::with_agents(&["a", "b", "c"]).export(), "seed {seed}");
@@ -177,6 +210,7 @@ fn replicas_agree_however_the_log_is_batched_and_a_snapshot_carries_everything()
     let Replica { store, folder, .. } = Replica::with_agents(&["replaced"]);
     store.install(store.stage([Ok(one_by_one.export().into())].into_iter()).unwrap()).unwrap();
     drop(store);
-    let reopened = Replica { store: Store::open(folder.path(), |_| ()).unwrap(), folder, now: 0, log: vec![] };
+    let reopened =
+        Replica { store: Store::open(folder.path(), |_| ()).unwrap(), folder, now: 0, log: vec![] };
     assert_eq!(reopened.export(), one_by_one.export());
 }

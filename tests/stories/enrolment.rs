@@ -33,7 +33,7 @@ fn an_agent_refuses_another_cluster_and_both_sides_say_so() {
 
     await_log(&home.agents[0], "wrong cluster");
     other.await_agent("web1", "wrong cluster");
-    assert_eq!(accepted_keys(other.master()), serde_json::Value::Null);
+    assert_eq!(accepted_keys(other.master()), json!([]));
 }
 
 #[test]

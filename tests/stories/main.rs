@@ -5,6 +5,7 @@ mod bad_input;
 mod content;
 mod durability;
 mod enrolment;
+mod formats;
 mod job_cache;
 mod jobs;
 mod membership;

@@ -54,6 +54,23 @@ fn wiped_masters_never_found_a_second_cluster() {
 }
 
 #[test]
+fn a_master_that_started_once_without_its_disk_rejoins_with_it() {
+    let mut fleet = Fleet::start(3, "");
+    let (disk, unmounted) = (fleet.masters[2].home.join("root"), fleet.masters[2].home.join("unmounted"));
+    fleet.masters[2].kill();
+    std::fs::rename(&disk, &unmounted).unwrap();
+    fleet.masters[2].start();
+    fleet.settle();
+
+    fleet.masters[2].kill();
+    wipe(&fleet.masters[2]);
+    std::fs::rename(&unmounted, &disk).unwrap();
+    fleet.masters[2].start();
+    fleet.settle();
+    assert_eq!(fleet.masters[0].json(&["cluster", "status"])["failures_tolerated"], 1);
+}
+
+#[test]
 fn masters_that_disagree_on_the_list_found_nothing() {
     let mut fleet = Fleet::plan(3, "");
     fleet.masters[0].configure(&format!("cluster_peers: [{}]", fleet.host(1)));

@@ -15,8 +15,8 @@ use tonic::{Response, Status};
 pub use route::Client;
 use route::{Line, Routes};
 
-/// After this long, a call is not taken to yet another master.
-const FAILOVER_TIME_MAX: Duration = Duration::from_secs(8);
+/// This long after its first failure, a call is not taken to yet another master.
+const FAILOVER_TIME_MAX: Duration = Duration::from_secs(5);
 /// Each of five masters gets one try.
 const TRIES_MAX: usize = 5;
 
@@ -54,7 +54,7 @@ impl Operator {
     where
         F: Future<Output = Result<Response<T>, Status>>,
     {
-        let (started, mut tried, mut refusal) = (Instant::now(), Vec::new(), None);
+        let (mut first_failure, mut tried, mut refusal) = (None, Vec::new(), None);
         loop {
             let line = match self.line_avoiding(&tried).await {
                 Ok(line) => line,
@@ -72,7 +72,9 @@ impl Operator {
                 let lost = || Status::unavailable(format!("lost {}: {}", line.route, describe(&status)));
                 refusal = Some(if answered { status.clone() } else { lost() });
             }
-            if tried.len() == TRIES_MAX || started.elapsed() > FAILOVER_TIME_MAX {
+            if tried.len() == TRIES_MAX
+                || first_failure.get_or_insert_with(Instant::now).elapsed() > FAILOVER_TIME_MAX
+            {
                 return Err(refusal.unwrap_or(status));
             }
         }

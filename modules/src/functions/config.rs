@@ -32,7 +32,7 @@ impl Omit {
 }
 
 /// The value at a nested key, from the first source that has it.
-#[function(quick)]
+#[function(quick, reads_content)]
 fn get(
     context: &Context,
     key: String,
@@ -66,7 +66,7 @@ fn get(
 }
 
 /// The value of a top-level key, from the first source that has it.
-#[function(quick)]
+#[function(quick, reads_content)]
 fn option(
     context: &Context,
     value: String,

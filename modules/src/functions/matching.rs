@@ -74,7 +74,7 @@ impl ByKey {
 }
 
 /// Tests a compound target, such as `G@os:Debian and web*`.
-#[function(quick)]
+#[function(quick, reads_content)]
 fn compound(context: &Context, #[arg(flatten)] target: ById) -> Result<bool> {
     target.test(context, "compound")
 }
@@ -110,13 +110,13 @@ fn grain_pcre(context: &Context, #[arg(flatten)] target: ByKey) -> Result<bool> 
 }
 
 /// Tests a pillar value against a glob.
-#[function(quick)]
+#[function(quick, reads_content)]
 fn pillar(context: &Context, #[arg(flatten)] target: ByKey) -> Result<bool> {
     target.test(context, "pillar")
 }
 
 /// Tests a pillar value against a regular expression.
-#[function(quick)]
+#[function(quick, reads_content)]
 fn pillar_pcre(context: &Context, #[arg(flatten)] target: ByKey) -> Result<bool> {
     target.test(context, "pillar_pcre")
 }
@@ -173,7 +173,7 @@ impl Choice {
 }
 
 /// The value of the first target in a table that matches.
-#[function(quick)]
+#[function(quick, reads_content)]
 fn filter_by(
     context: &Context,
     lookup: Map,
@@ -186,7 +186,7 @@ fn filter_by(
 }
 
 /// The keys of a table whose lists of targets match, or `None`.
-#[function(quick)]
+#[function(quick, reads_content)]
 fn search_by(context: &Context, lookup: Map, #[arg(flatten)] targets: Targets) -> Result<Option<Vec<Value>>> {
     let mut keys = Vec::new();
     for (key, list) in &lookup {
@@ -200,7 +200,7 @@ fn search_by(context: &Context, lookup: Map, #[arg(flatten)] targets: Targets) -
 }
 
 /// Takes targets and values in turn, then a last value, and returns the one for the first match.
-#[function(quick)]
+#[function(quick, reads_content)]
 fn ifelse(context: &Context, #[arg(rest)] args: Vec<Value>, #[arg(flatten)] choice: Choice) -> Result<Value> {
     let (pairs, [otherwise]) = args.as_chunks::<2>() else {
         anyhow::bail!("ifelse takes an odd number of arguments");

@@ -77,7 +77,7 @@ impl FromValue for IfGiven {
 }
 
 /// The pillar value at a key such as `users:al:shell`.
-#[function(quick, alias = "fetch")]
+#[function(quick, reads_content, alias = "fetch")]
 fn get(
     context: &Context,
     key: String,
@@ -111,7 +111,7 @@ fn get(
 }
 
 /// The pillar values at these keys.
-#[function(quick)]
+#[function(quick, reads_content)]
 fn item(
     context: &Context,
     #[arg(rest)] keys: Vec<String>,
@@ -173,7 +173,7 @@ fn obfuscate(context: &Context, #[arg(flatten)] selection: Selection) -> Result<
 }
 
 /// The pillar as it was last compiled, or one top-level key of it. Its values show.
-#[function(quick)]
+#[function(quick, reads_content)]
 fn raw(context: &Context, key: Option<String>, unmask: Option<bool>) -> Result<Value> {
     let pillar = context.pillar()?;
     let value = match key {
@@ -184,7 +184,7 @@ fn raw(context: &Context, key: Option<String>, unmask: Option<bool>) -> Result<V
 }
 
 /// The keys of the dictionary at a key.
-#[function(quick)]
+#[function(quick, reads_content)]
 fn keys(
     context: &Context,
     key: String,
@@ -200,7 +200,7 @@ fn keys(
 }
 
 /// Picks the entry of a table whose key, a glob, matches a pillar value.
-#[function(quick)]
+#[function(quick, reads_content)]
 fn filter_by(
     context: &Context,
     lookup_dict: Map,

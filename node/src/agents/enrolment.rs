@@ -9,6 +9,7 @@ use brine_proto::wire::enrolment_server::Enrolment;
 use brine_proto::wire::outcome::Result as Answer;
 use brine_proto::wire::{Enrol, EnrolReply, EnrolRequest, Key, KeyState, PROTOCOL, Sighting};
 use brine_store::Read;
+use tokio::sync::Semaphore;
 use tonic::{Request, Response, Status};
 
 use super::{Agent, autosign};
@@ -28,7 +29,7 @@ pub fn tame_version(version: &str) -> String {
 #[tonic::async_trait]
 impl Enrolment for Service {
     async fn enrol(&self, request: Request<EnrolRequest>) -> Reply<EnrolReply> {
-        let (node, agent, request) = (&self.0, Agent::of(&request)?, request.into_inner());
+        let (node, agent, request) = (&self.0, Agent::of(&request)?, request.get_ref());
         if request.protocol < PROTOCOL {
             return Err(Status::failed_precondition("this agent is too old for this master; upgrade it"));
         }
@@ -44,7 +45,7 @@ impl Enrolment for Service {
             return Ok(Response::new(EnrolReply::default()));
         }
         let mail = node.hub.subscribe(agent.id.as_str());
-        let mut state = register(node, &agent, &request).await?;
+        let mut state = register(node, &agent, request).await?;
         if state != KeyState::Accepted {
             node.presence.saw(knock);
             let accepted = async {
@@ -63,15 +64,25 @@ impl Enrolment for Service {
     }
 }
 
+async fn policy(node: &Arc<Node>, agent: &Agent, request: &EnrolRequest) -> std::io::Result<KeyState> {
+    // It reads files, on threads that the log needs too.
+    static TURNS: Semaphore = Semaphore::const_new(2);
+    let turn = TURNS.acquire().await;
+    let (node, id, grains) = (node.clone(), agent.id.clone(), request.autosign_grains.clone());
+    blocking(move || {
+        let _turn = turn;
+        Ok(autosign::policy(&node.options, &id, &Map::decode(&grains).unwrap_or_default()))
+    })
+    .await
+}
+
 /// Lists the key if it is new. Asking again writes nothing to the log.
 async fn register(node: &Arc<Node>, agent: &Agent, request: &EnrolRequest) -> Result<KeyState, Status> {
     node.barrier().await?;
     if agent.check(node).is_ok() {
         return Ok(KeyState::Accepted);
     }
-    let (judge, id, grains) =
-        (node.clone(), agent.id.clone(), Map::decode(&request.autosign_grains).unwrap_or_default());
-    let policy = blocking(move || Ok(autosign::policy(&judge.options, &id, &grains))).await?;
+    let policy = policy(node, agent, request).await?;
     let key = Key {
         id: agent.id.to_string(),
         state: policy.into(),

@@ -54,12 +54,19 @@ pub async fn serve(node: Arc<Node>, listener: TcpListener, desk: Desk) -> Result
         .initial_stream_window_size(STREAM_WINDOW_BYTES)
         .http2_keepalive_interval(Some(PING_INTERVAL))
         .http2_keepalive_timeout(Some(PING_TIMEOUT))
-        .add_service(enrolment)
+        .add_service(InterceptedService::new(enrolment, one_at_a_time))
         .add_service(InterceptedService::new(agents, move |request| only_accepted(&gate, request)))
         .add_service(InterceptedService::new(desk.service(), only_operators))
         .serve_with_incoming(net::accept(listener, config).map(Ok::<_, std::io::Error>))
         .await?;
     Ok(())
+}
+
+/// The turn ends when the request is dropped.
+fn one_at_a_time(mut request: Request<()>) -> Result<Request<()>, Status> {
+    let turn = caller(&request)?.take_turn().ok_or_else(|| Status::unavailable("ask once at a time"))?;
+    request.extensions_mut().insert(Arc::new(turn));
+    Ok(request)
 }
 
 fn only_accepted(node: &Node, request: Request<()>) -> Result<Request<()>, Status> {

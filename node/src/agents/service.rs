@@ -90,6 +90,7 @@ impl Agents for Service {
     }
 
     async fn deliver_part(&self, request: Request<ReturnPart>) -> Reply<Empty> {
+        self.0.check_disk()?;
         self.commit(request, Action::StorePart).await
     }
 

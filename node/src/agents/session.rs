@@ -10,7 +10,7 @@ use brine_proto::wire::outcome::Result as Answer;
 use brine_proto::wire::to_agent::Message as Outgoing;
 use brine_proto::wire::{
     ClaimReply, ClusterNews, Empty, Ending, Facts, FromAgent, JobRef, RETURN_PART_BYTES, Report, Sighting,
-    TargetStatus, ToAgent, random_id,
+    TargetStatus, ToAgent, Verdict, random_id,
 };
 use brine_store::Read;
 use futures_util::StreamExt;
@@ -100,7 +100,7 @@ async fn converse(
             Some(reply) = session.commits.next() => {
                 facts_pending &= !session.commits.is_empty();
                 if let Some(reply) = reply? {
-                    session.send(reply).await?;
+                    session.reply(reply).await?;
                 }
             }
             mail = mail.next() => session.read_mail(mail).await?,
@@ -134,6 +134,22 @@ impl Session {
     async fn send(&mut self, message: Outgoing) -> Result<(), Status> {
         let sent = self.sender.send_timeout(Ok(ToAgent { message: Some(message) }), SEND_TIMEOUT).await;
         sent.map_err(|_| Status::unavailable("the agent has stopped reading"))
+    }
+
+    async fn reply(&mut self, reply: Outgoing) -> Result<(), Status> {
+        if let Outgoing::ClaimReply(claim) = &reply
+            && claim.verdict() == Verdict::Taken
+        {
+            // It may have gone to an earlier run of this agent, whose claim was late, and then nobody has it.
+            self.held.remove(&claim.jid);
+            let (node, id) = (self.node.clone(), self.agent.id.clone());
+            self.commits.push(Box::pin(async move {
+                while node.barrier().await.is_err() {}
+                node.hub.nudge(id.as_str());
+                Ok(None)
+            }));
+        }
+        self.send(reply).await
     }
 
     /// Commits what the agent said, for as long as that takes, and then replies.

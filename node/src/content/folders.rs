@@ -5,13 +5,15 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use brine_proto::wire::{ContentChange, FolderBase, FolderState, FolderStatus, Revision, Tree, TreeRef};
+use brine_proto::wire::{
+    ContentChange, FolderBase, FolderState, FolderStatus, Mark, Revision, Tree, TreeRef,
+};
 use brine_proto::{Hash, disk};
 use brine_raft::Lane;
 use brine_store::Read;
 use futures_util::future::join_all;
-use parking_lot::Mutex;
 use prost::Message;
+use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout};
 use tonic::{Code, Status};
 
@@ -28,12 +30,15 @@ const POLL_INTERVAL_PER_SCAN_TIME: u32 = 20;
 const POLL_INTERVAL_MAX: Duration = Duration::from_secs(30);
 /// How often a sync starts again because the folders or the revision changed under it.
 const TRIES_MAX: usize = 5;
+const SCAN_TIMEOUT: Duration = Duration::from_secs(60);
 const PEER_SYNC_TIMEOUT: Duration = Duration::from_secs(10);
 const FILES_NAMED_MAX: usize = 10;
 
 /// What this master remembers of its folders.
 pub struct Folders {
     scanner: Arc<Mutex<Scanner>>,
+    /// When the scan that began last is given up.
+    scan_deadline: Instant,
     base: FolderBase,
     base_file: PathBuf,
     /// The tree at the last look. An edit has settled when two looks agree.
@@ -45,22 +50,33 @@ pub struct Folders {
 impl Folders {
     pub(super) fn load(base_file: PathBuf) -> io::Result<Self> {
         let base = FolderBase::decode(disk::read_if_present(&base_file)?.unwrap_or_default().as_slice())?;
-        Ok(Self { scanner: Arc::default(), base, base_file, last_seen: None, synced_as_of: None })
+        Ok(Self {
+            scanner: Arc::default(),
+            scan_deadline: Instant::now(),
+            base,
+            base_file,
+            last_seen: None,
+            synced_as_of: None,
+        })
     }
 
-    pub(super) async fn scan(&self, node: &Node, tree: Tree) -> io::Result<Arc<Scan>> {
-        let (scanner, settings) = (self.scanner.clone(), node.settings.clone());
-        blocking(move || scanner.lock().scan(&scan::roots(&settings, tree)?).map(Arc::new)).await
+    /// A scan of a hung mount never ends, so it is left to itself, and no other starts meanwhile.
+    pub(super) async fn scan(&mut self, node: &Node, tree: Tree) -> io::Result<Arc<Scan>> {
+        let too_slow = || io::Error::other(format!("the folders in {SCAN_TIMEOUT:?}; a mount may have hung"));
+        let turn = self.scanner.clone().lock_owned();
+        let patience = self.scan_deadline.saturating_duration_since(Instant::now());
+        let mut scanner = timeout(patience, turn).await.map_err(|_| too_slow())?;
+        self.scan_deadline = Instant::now() + SCAN_TIMEOUT;
+        let settings = node.settings.clone();
+        let scan = blocking(move || scanner.scan(&scan::roots(&settings, tree)?).map(Arc::new));
+        timeout(SCAN_TIMEOUT, scan).await.map_err(|_| too_slow())?
     }
 
     /// Makes `scan` the tree against which edits are told.
-    pub(super) async fn rebase(&mut self, scan: &Scan) -> io::Result<()> {
-        self.save(FolderBase {
-            manifest: scan.hash.into(),
-            populated: scan.populated.clone(),
-            ..FolderBase::default()
-        })
-        .await
+    pub(super) async fn rebase(&mut self, scan: &Scan, current: Option<&Revision>) -> io::Result<()> {
+        let in_step = current.map(mark).filter(|current| current.manifest[..] == scan.hash.0);
+        let held = in_step.unwrap_or(Mark { manifest: scan.hash.into(), number: 0 });
+        self.save(FolderBase { held: Some(held), proposed: None, populated: scan.populated.clone() }).await
     }
 
     async fn save(&mut self, base: FolderBase) -> io::Result<()> {
@@ -72,22 +88,11 @@ impl Folders {
         Ok(())
     }
 
-    fn judge(
-        &self,
-        node: &Node,
-        tree: Tree,
-        scan: &Scan,
-        current: Option<&Revision>,
-    ) -> io::Result<Standing> {
-        // A root that was taken out of the settings has not gone missing.
-        let roots = scan::roots(&node.settings, tree)?;
-        let mut base = self.base.clone();
-        base.populated.retain(|root| {
-            roots.folders().iter().flat_map(|(_, folders)| folders).any(|folder| folder == root)
-        });
+    fn judge(&self, scan: &Scan, current: Option<&Revision>) -> Standing {
         let has_files = scan.manifest.bodies().next().is_some();
-        let found = Found { manifest: &scan.hash.0, has_files, populated: &scan.populated };
-        Ok(judge(&base, &found, current.map(|revision| &revision.manifest[..])))
+        let found =
+            Found { manifest: &scan.hash.0, has_files, roots: &scan.roots, populated: &scan.populated };
+        judge(&self.base, &found, current.map(mark).as_ref())
     }
 
     async fn commit(
@@ -100,12 +105,13 @@ impl Folders {
     ) -> Result<Revision, Status> {
         node.check_disk()?;
         replication::stock(node, tree, scan.clone()).await?;
-        let manifest =
-            over.map(|current| current.manifest.clone()).filter(|current| *current == self.base.proposed);
-        let manifest = manifest.unwrap_or_else(|| self.base.manifest.clone());
-        self.save(FolderBase { manifest, proposed: scan.hash.into(), ..self.base.clone() }).await?;
+        let held = over.map(mark).filter(|current| self.base.proposed.as_ref() == Some(current));
+        let proposed =
+            Mark { manifest: scan.hash.into(), number: over.map_or(0, |current| current.number) + 1 };
+        let (held, populated) = (held.or(self.base.held.clone()), self.base.populated.clone());
+        self.save(FolderBase { held, proposed: Some(proposed), populated }).await?;
         let revision = revisions::commit(node, tree, (scan.hash, &scan.manifest), over, author).await?;
-        self.rebase(scan).await?;
+        self.rebase(scan, Some(&revision)).await?;
         Ok(revision)
     }
 
@@ -122,11 +128,9 @@ impl Folders {
             Err(error) => return Ok((FolderState::Held, format!("cannot read {error}"))),
         };
         let has_settled = self.last_seen.replace(scan.hash) == Some(scan.hash);
-        let standing = self.judge(node, tree, &scan, current.as_ref())?;
-        if standing == Standing::InStep
-            || (self.base.manifest.is_empty() && standing != Standing::FastForward)
-        {
-            self.rebase(&scan).await?;
+        let standing = self.judge(&scan, current.as_ref());
+        if standing == Standing::InStep || (self.base.held.is_none() && standing != Standing::FastForward) {
+            self.rebase(&scan, current.as_ref()).await?;
         }
         let differences = async || {
             Ok::<_, Status>(name_some(&revisions::differences(node, current.as_ref(), &scan.manifest).await?))
@@ -144,6 +148,10 @@ impl Folders {
             }
         })
     }
+}
+
+fn mark(revision: &Revision) -> Mark {
+    Mark { manifest: revision.manifest.clone(), number: revision.number }
 }
 
 fn name_some(files: &[String]) -> String {
@@ -244,7 +252,7 @@ pub async fn publish(
         changed: vec![],
         notes,
     };
-    let revision = match folders.judge(node, tree, &scan, current.as_ref())? {
+    let revision = match folders.judge(&scan, current.as_ref()) {
         Standing::InStep => return Ok(unchanged(vec![])),
         // Forcing one tree must not wipe the other, of which this master never had a copy.
         Standing::Unused => return Ok(unchanged(vec![format!("`{setting}` has no files on this master")])),

@@ -41,7 +41,7 @@ pub async fn pull(node: &Arc<Node>, tree: Tree) -> Result<ContentChange, Status>
     blocking(move || worker.run()).await.map_err(failed)?;
 
     let after = folders.scan(node, tree).await.map_err(failed)?;
-    folders.rebase(&after).await?;
+    folders.rebase(&after, Some(revision)).await?;
     change.changed = pull.found.manifest.differences(&after.manifest);
     if pull.copies.exists() {
         change

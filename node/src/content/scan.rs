@@ -21,6 +21,7 @@ pub struct Scan {
     pub hash: Hash,
     /// Where each item is, by environment and path.
     pub places: BTreeMap<(String, String), PathBuf>,
+    pub roots: Vec<String>,
     /// The roots that have something in them.
     pub populated: Vec<String>,
 }
@@ -71,7 +72,9 @@ impl Scanner {
             manifest.envs.insert(env, items);
         }
         self.hashes = hashes;
-        Ok(Scan { hash: Hash::of(&manifest.encode()), manifest, places, populated })
+        let configured = roots.folders().iter().flat_map(|(_, folders)| folders);
+        let roots = configured.map(|folder| folder.to_string_lossy().into_owned()).collect();
+        Ok(Scan { hash: Hash::of(&manifest.encode()), manifest, places, roots, populated })
     }
 
     fn hash(

@@ -14,7 +14,7 @@ use tonic::Status;
 use crate::node::Node;
 
 const INTERVAL: Duration = Duration::from_secs(1);
-const ROUNDS_PER_FORGETTING: u64 = 60;
+const ROUNDS_PER_FORGETTING: u64 = 120;
 /// Bounds the work of one entry, which every master does in one piece.
 const EVICTED_JOBS_MAX: usize = 2000;
 const EVICTED_TARGETS_MAX: u64 = 50_000;
@@ -26,26 +26,32 @@ const REQUESTS_REMEMBERED: u64 = 900 * SECOND;
 const FINISHED_STAYS: u64 = 5 * SECOND;
 /// A job that waits for a result stays at least this long after the last word of it.
 const RUNNING_STAYS: u64 = 7 * 86_400 * SECOND;
+/// The same for one whose agent had its result already.
+const RECORDING_STAYS: u64 = 60 * SECOND;
 
 pub async fn sweep_forever(node: Arc<Node>) -> anyhow::Result<()> {
+    // The time on this master's clock some rounds ago, if it has led since. A clock that is ahead or that
+    // jumps can then not make it forget fresh requests.
+    let mut led_since = None;
     for round in 1.. {
         tokio::time::sleep(INTERVAL).await;
-        let forgets = round % ROUNDS_PER_FORGETTING == 0;
-        if forgets {
+        if round % ROUNDS_PER_FORGETTING == 0 {
             node.presence.forget_the_old();
         }
-        if node.cluster.is_leader()
-            && node.cluster.has_quorum()
-            && let Err(status) = sweep(&node, forgets).await
-        {
+        if !(node.cluster.is_leader() && node.cluster.has_quorum()) {
+            led_since = None;
+            continue;
+        }
+        let now = Jid::now().0;
+        let forget_before = if round % ROUNDS_PER_FORGETTING == 0 { led_since.replace(now) } else { None };
+        if let Err(status) = sweep(&node, now, forget_before).await {
             tracing::info!("the job cache was not swept: {}", status.message());
         }
     }
     Ok(())
 }
 
-async fn sweep(node: &Node, forgets: bool) -> Result<(), Status> {
-    let now = Jid::now().0;
+async fn sweep(node: &Node, now: u64, forget_before: Option<u64>) -> Result<(), Status> {
     for jid in node.read(move |view| overdue(&view, now)).await? {
         let reason = "it did not take the job before its deadline".to_owned();
         node.act(Action::Expire(Expire { jid, agents: Vec::new(), reason })).await?;
@@ -61,8 +67,9 @@ async fn sweep(node: &Node, forgets: bool) -> Result<(), Status> {
         node.act(Action::Evict(Evict { jids })).await?;
         node.barrier().await?;
     }
-    let before = now.saturating_sub(REQUESTS_REMEMBERED);
-    if forgets && node.read(move |view| view.has_requests_before(before)).await? {
+    if let Some(before) = forget_before.map(|then| then.min(now.saturating_sub(REQUESTS_REMEMBERED)))
+        && node.read(move |view| view.has_requests_before(before)).await?
+    {
         node.act(Action::ForgetRequests(ForgetRequests { before })).await?;
     }
     Ok(())
@@ -88,7 +95,11 @@ fn evictable(view: &View, now: u64, keep: u64, bytes_max: u64) -> io::Result<Vec
             return Ok(ControlFlow::Break(()));
         }
         let idle = now.saturating_sub(progress.updated);
-        let stays = if progress.running > 0 { RUNNING_STAYS } else { FINISHED_STAYS };
+        let stays = match (progress.running, progress.recorded) {
+            (0, _) => FINISHED_STAYS,
+            (_, true) => RECORDING_STAYS,
+            (_, false) => RUNNING_STAYS,
+        };
         if progress.queued == 0 && idle >= stays && (excess > 0 || idle >= keep) {
             jids.push(jid);
             targets += progress.endings + progress.running;

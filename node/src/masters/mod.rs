@@ -9,14 +9,16 @@ use std::time::Duration;
 use anyhow::Result;
 use brine_proto::wire::masters_client::MastersClient;
 use brine_proto::wire::masters_server::MastersServer;
-use brine_proto::wire::{ClusterNews, Empty, FROM_MASTER_BYTES_MAX, MasterState, Member, TREES};
+use brine_proto::wire::{
+    ClusterNews, FROM_MASTER_BYTES_MAX, MasterState, Member, Observation, ObserveRequest, TREES,
+};
 use brine_proto::{VERSION, disk, net};
 use brine_raft::Lane;
 use tokio::time::{Instant, sleep, timeout};
 use tokio_util::task::AbortOnDropHandle;
-use tonic::Status;
 use tonic::service::Routes;
 use tonic::transport::Channel;
+use tonic::{Status, Streaming};
 
 use crate::content;
 use crate::node::{Node, blocking, free_disk};
@@ -82,9 +84,16 @@ pub async fn observe_others(node: Arc<Node>) -> Result<()> {
     }
 }
 
+/// When only the link between two masters is broken, a third relays, so their agents do not seem gone.
 async fn observe_forever(node: Arc<Node>, member: Member) {
     loop {
-        if let Err(status) = observe(&node, &member).await
+        let reachable = node.presence.reachable_masters();
+        let relays =
+            others(&node).into_iter().filter(|other| other.id != member.id && reachable.contains(&other.id));
+        let ways =
+            std::iter::once(member.clone()).chain(relays).map(|via| open_observation(&node, member.id, via));
+        if let Ok(observations) = net::first_to_succeed(ways).await
+            && let Err(status) = observe(&node, member.id, observations).await
             && node.presence.master_lost(member.id)
         {
             tracing::info!("lost sight of master {}: {}", member.name, net::describe(&status));
@@ -95,19 +104,23 @@ async fn observe_forever(node: Arc<Node>, member: Member) {
     }
 }
 
-async fn observe(node: &Node, member: &Member) -> Result<(), Status> {
-    let (patience, silent) =
-        (node.cluster.heartbeats(SILENCE_MAX), |_| Status::unavailable("it went silent"));
-    let mut client = client(node, member, Lane::Control)?;
-    let mut observations = timeout(patience, client.observe(Empty {})).await.map_err(silent)??.into_inner();
-    loop {
-        let observation = timeout(patience, observations.message()).await.map_err(silent)??;
-        let observation = observation.filter(|observation| observation.master == member.id);
-        let observation =
-            observation.ok_or_else(|| Status::unavailable("it has stopped, or been replaced"))?;
-        node.presence.master_spoke(member.id, observation.state.unwrap_or_default());
-        observation.sightings.into_iter().for_each(|sighting| node.presence.heard(member.id, sighting));
+async fn in_time<T>(node: &Node, reply: impl Future<Output = Result<T, Status>>) -> Result<T, Status> {
+    timeout(node.cluster.heartbeats(SILENCE_MAX), reply)
+        .await
+        .map_err(|_| Status::unavailable("it went silent"))?
+}
+
+async fn open_observation(node: &Node, id: u64, via: Member) -> Result<Streaming<Observation>, Status> {
+    let request = ObserveRequest { master: id, relay: via.id != id };
+    Ok(in_time(node, client(node, &via, Lane::Control)?.observe(request)).await?.into_inner())
+}
+
+async fn observe(node: &Node, id: u64, mut observations: Streaming<Observation>) -> Result<(), Status> {
+    while let Some(Observation { state, sightings }) = in_time(node, observations.message()).await? {
+        node.presence.master_spoke(id, state.unwrap_or_default());
+        sightings.into_iter().for_each(|sighting| node.presence.heard(id, sighting));
     }
+    Err(Status::unavailable("it has stopped"))
 }
 
 /// Tells agents, and this machine's commands, who the masters are and whether this one has a quorum.

@@ -4,14 +4,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use brine_proto::wire::masters_server::Masters;
-use brine_proto::wire::{BodiesRequest, BodyChunk, Empty, HoldRequest, Observation, TreeRef};
+use brine_proto::wire::{BodiesRequest, BodyChunk, Empty, HoldRequest, Observation, ObserveRequest, TreeRef};
+use futures_util::StreamExt;
+use futures_util::stream::BoxStream;
 use tokio::sync::broadcast::error::TryRecvError;
 use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status};
 
-use super::{SPEAKS_EVERY, own_state};
+use super::{SPEAKS_EVERY, open_observation, own_state};
 use crate::node::Node;
 use crate::{Reply, content};
 
@@ -20,21 +22,31 @@ const GATHER_TIME: Duration = Duration::from_millis(20);
 
 pub struct Service(pub Arc<Node>);
 
+fn replaced() -> Status {
+    Status::unavailable("another master is at that address now")
+}
+
 #[tonic::async_trait]
 impl Masters for Service {
-    type ObserveStream = ReceiverStream<Result<Observation, Status>>;
+    type ObserveStream = BoxStream<'static, Result<Observation, Status>>;
     type BodiesStream = ReceiverStream<Result<BodyChunk, Status>>;
 
-    async fn observe(&self, _: Request<Empty>) -> Reply<Self::ObserveStream> {
-        let (sender, observations) = mpsc::channel(1);
-        tokio::spawn(report_sightings(self.0.clone(), sender));
-        Ok(Response::new(ReceiverStream::new(observations)))
+    async fn observe(&self, request: Request<ObserveRequest>) -> Reply<Self::ObserveStream> {
+        let ObserveRequest { master, relay } = request.into_inner();
+        if master == self.0.cluster.me().id {
+            let (sender, observations) = mpsc::channel(1);
+            tokio::spawn(report_sightings(self.0.clone(), sender));
+            return Ok(Response::new(ReceiverStream::new(observations).boxed()));
+        }
+        let member =
+            self.0.cluster.roster().members.remove(&master).filter(|_| relay).ok_or_else(replaced)?;
+        Ok(Response::new(open_observation(&self.0, master, member).await?.boxed()))
     }
 
     async fn hold(&self, request: Request<HoldRequest>) -> Reply<Empty> {
         let request = request.into_inner();
         if request.target != self.0.cluster.me().id {
-            return Err(Status::unavailable("another master is at that address now"));
+            return Err(replaced());
         }
         content::hold(&self.0, request.tree(), content::hash(&request.manifest)?, Some(request.source))
             .await?;
@@ -57,11 +69,8 @@ impl Masters for Service {
 async fn report_sightings(node: Arc<Node>, sender: mpsc::Sender<Result<Observation, Status>>) -> Option<()> {
     let (mut sightings, mut changes) = node.presence.follow();
     loop {
-        let (master, state) = (node.cluster.me().id, Some(own_state(&node)));
-        sender
-            .send(Ok(Observation { master, state, sightings: std::mem::take(&mut sightings) }))
-            .await
-            .ok()?;
+        let state = Some(own_state(&node));
+        sender.send(Ok(Observation { state, sightings: std::mem::take(&mut sightings) })).await.ok()?;
         sleep(GATHER_TIME).await;
         if let Ok(change) = timeout(node.cluster.heartbeats(SPEAKS_EVERY), changes.recv()).await {
             sightings.push(change.ok()?);

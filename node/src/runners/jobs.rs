@@ -338,7 +338,9 @@ impl Runner for Active {
     async fn run(self, context: Context) -> Result<Return, Status> {
         let everyone = context.node.read(|view| view.accepted_ids()).await?;
         let mut active = Map::new();
-        for (agent, running) in context.ask(everyone, "saltutil.running", &Timeouts::default()).await? {
+        for (agent, running) in
+            context.ask(context.in_contact(&everyone), "saltutil.running", &Timeouts::default()).await?
+        {
             for process in running.as_list().unwrap_or_default() {
                 let field = |name| process.get(name).cloned().unwrap_or_default();
                 if !active.contains_key(&field("jid")) {

@@ -49,17 +49,22 @@ struct Up {
 
 impl Up {
     /// Those that answer, and those that do not.
-    async fn ping(&self, context: &Context) -> Result<(Vec<String>, Vec<String>), Status> {
+    async fn ping(
+        &self,
+        context: &Context,
+        asks_everyone: bool,
+    ) -> Result<(Vec<String>, Vec<String>), Status> {
         let agents =
             crate::jobs::resolve(&context.node, &Targeting::new(&self.tgt_type, &self.tgt)).await?.agents;
-        let answers = context.ask(agents.clone(), "test.ping", &self.timeouts).await?;
+        let asked = if asks_everyone { agents.clone() } else { context.in_contact(&agents) };
+        let answers = context.ask(asked, "test.ping", &self.timeouts).await?;
         Ok(agents.into_iter().partition(|id| answers.contains_key(id.as_str())))
     }
 }
 
 impl Runner for Up {
     async fn run(self, context: Context) -> Result<Return, Status> {
-        Ok(Return::ok(self.ping(&context).await?.0))
+        Ok(Return::ok(self.ping(&context, false).await?.0))
     }
 }
 
@@ -75,7 +80,7 @@ struct Both {
 
 impl Runner for Both {
     async fn run(self, context: Context) -> Result<Return, Status> {
-        let (up, down) = self.ping.ping(&context).await?;
+        let (up, down) = self.ping.ping(&context, false).await?;
         Ok(Return::ok(map! { "up" => up, "down" => down }))
     }
 }
@@ -92,7 +97,8 @@ struct Down {
 
 impl Runner for Down {
     async fn run(self, context: Context) -> Result<Return, Status> {
-        let (_, down) = self.ping.ping(&context).await?;
+        // No key is deleted on the word of presence alone.
+        let (_, down) = self.ping.ping(&context, self.removekeys).await?;
         if self.removekeys {
             let view = context.node.view();
             let deletion = |id: &String| Ok(KeyChange { key: view.key(KeyState::Accepted, id)?, to: None });

@@ -78,11 +78,14 @@ struct Timeouts {
 }
 
 impl Context {
+    /// Leaves out the agents that have long been gone, for which it is no use to wait out the timeout.
+    fn in_contact(&self, agents: &[String]) -> Vec<String> {
+        agents.iter().filter(|id| crate::jobs::may_answer(&self.node, id)).cloned().collect()
+    }
+
     /// Runs a function on agents, and returns the values of those that answer, sorted by id.
-    async fn ask(&self, mut agents: Vec<String>, function: &str, timeouts: &Timeouts) -> Result<Map, Status> {
+    async fn ask(&self, agents: Vec<String>, function: &str, timeouts: &Timeouts) -> Result<Map, Status> {
         let (node, mut answers) = (&self.node, Vec::new());
-        // There is no point in waiting out the timeout for an agent that has long been gone.
-        agents.retain(|id| crate::jobs::may_answer(node, id));
         if agents.is_empty() {
             return Ok(Map::new());
         }

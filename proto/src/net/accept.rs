@@ -12,7 +12,7 @@ use std::time::Duration;
 use rustls::ServerConfig;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
-use tokio::sync::{Notify, mpsc, watch};
+use tokio::sync::{Mutex, Notify, OwnedMutexGuard, mpsc, watch};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
@@ -35,6 +35,7 @@ const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
 struct Probation {
     passed: AtomicBool,
     evicted: Notify,
+    calling: Arc<Mutex<()>>,
 }
 
 impl Probation {
@@ -56,6 +57,11 @@ pub struct Caller {
 }
 
 impl Caller {
+    /// A stranger makes one call at a time. `None` while it has another open.
+    pub fn take_turn(&self) -> Option<OwnedMutexGuard<()>> {
+        self.probation.calling.clone().try_lock_owned().ok()
+    }
+
     /// Lifts the limits on strangers from this connection.
     pub fn admit(&self) {
         self.probation.passed.store(true, Ordering::Relaxed);

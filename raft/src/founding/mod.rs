@@ -60,6 +60,11 @@ pub async fn join(config: &Config, log: &Log, waiting: &watch::Sender<String>) -
             config.root_key_file.display(),
             config.log_dir.display()
         ),
+        Some(_) if config.peers.is_empty() && config.secret.is_some() => bail!(
+            "this master has a cluster's root key and no data; list the other masters in `cluster_peers`, or move \
+             {} away to found a new cluster",
+            config.root_key_file.display()
+        ),
         on_disk => {
             let seeker = Seeker { config, door: &door, credential: stranger, me: &me, bound_to };
             seeker.seek(log, on_disk, waiting).await?
@@ -90,6 +95,7 @@ impl Seeker<'_> {
     ) -> Result<PrivateKey> {
         let (began, mut pause, mut warned) = (Instant::now(), ROUND_PAUSES.0, String::new());
         let (root, founders) = loop {
+            let round_began = Instant::now();
             match self.round().await {
                 Round::Join(root) => {
                     self.set_aside(on_disk.filter(|old| old.public() != root.public()))?;
@@ -109,7 +115,8 @@ impl Seeker<'_> {
                         warned.clone_from(&reason);
                     }
                     waiting.send_replace(reason);
-                    sleep(pause).await;
+                    // Overloaded masters that all ask each other must leave time to answer.
+                    sleep(pause + round_began.elapsed().min(GREETING_TIMEOUT / 2)).await;
                     pause = ROUND_PAUSES.1.min(pause.mul_f32(1.2));
                 }
             }

@@ -19,6 +19,8 @@ use crate::{Change, Read, slots};
 /// About what a target's keys and records take, beside its return.
 const TARGET_BYTES: usize = 160;
 const PARTS_MAX: u32 = (RETURN_BYTES_MAX / RETURN_PART_BYTES) as u32;
+/// An open job is not evicted to make room, so an agent may not open many by itself.
+const UNREPORTED_RECORDS_MAX: usize = 8;
 const TOO_LATE: &str = "it did not ask for the job in time";
 
 pub fn publish(state: &mut Transaction, publish: Publish, now: u64) -> Applied {
@@ -39,7 +41,15 @@ pub fn publish(state: &mut Transaction, publish: Publish, now: u64) -> Applied {
 
 /// Enters a job that the agent started by itself.
 pub fn record(state: &mut Transaction, agent: &Speaker, job: Job, now: u64) -> Applied {
+    let mut unreported = 0;
+    for jid in state.open_jobs_of(&agent.id)? {
+        unreported += usize::from(state.progress(jid)?.is_some_and(|progress| progress.recorded));
+    }
+    if unreported >= UNREPORTED_RECORDS_MAX {
+        return refuse(Refusal::Malformed);
+    }
     let jid = create(state, job, std::slice::from_ref(&agent.id), now, now)?;
+    update_progress(state, jid, 0, now, |progress| progress.recorded = true)?;
     claim(state, agent, jid, now)?;
     Ok(Some(Answer::Jid(jid)))
 }
