@@ -84,7 +84,10 @@ impl Publisher {
     }
 
     pub async fn resolve(&self, targeting: &Targeting) -> Result<Resolved> {
-        self.operator.call(|mut client| async move { client.resolve(targeting.clone()).await }).await
+        let resolved =
+            self.operator.call(|mut client| async move { client.resolve(targeting.clone()).await }).await?;
+        warn_of(&resolved.warnings);
+        Ok(resolved)
     }
 
     /// Gives nothing if no agent matches. A `subset` of 0 means all that do.
@@ -107,7 +110,7 @@ impl Publisher {
         );
         let published =
             self.operator.call(|mut client| async move { client.publish(request.clone()).await }).await?;
-        published.warnings.iter().for_each(|warning| complain(&format!("warning: {warning}")));
+        warn_of(&published.warnings);
         let strangers =
             if subset == 0 { target::unmatched(targeting, &published.targets) } else { Vec::new() };
         Ok((published.jid != 0).then_some(Job {
@@ -145,6 +148,10 @@ impl Publisher {
     pub async fn run_on(&self, call: &Call, agents: Vec<String>) -> Result<Vec<Outcome>> {
         self.follow(self.publish_to(call, agents).await?).try_collect().await
     }
+}
+
+fn warn_of(warnings: &[String]) {
+    warnings.iter().for_each(|warning| complain(&format!("warning: {warning}")));
 }
 
 impl Outcome {
