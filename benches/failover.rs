@@ -37,8 +37,8 @@ fn main() {
 }
 
 fn everyone_answers(master: &Daemon, args: &[&str]) -> bool {
-    let output = master.run(&[&["exec", "--static", "--out=json", "*"], args].concat());
-    output.code == Some(0) && output.json().as_object().is_some_and(|answers| answers.len() == AGENTS)
+    let output = master.run(&[&["exec", "--out=txt", "*"], args].concat());
+    output.stdout.lines().filter(|line| line.ends_with(": True")).count() == AGENTS
 }
 
 /// From the signal until one `salt '*' test.ping`, started straight after it, has every answer.
@@ -74,7 +74,7 @@ fn elections_while_busy(fleet: &Fleet) -> (u64, usize) {
             scope.spawn(|| while !done.load(Ordering::Relaxed) {});
         }
         while began.elapsed() < BUSY_TIME {
-            failed += usize::from(!everyone_answers(&fleet.masters[jobs % 3], &["cmd.run", "true"]));
+            failed += usize::from(!everyone_answers(&fleet.masters[jobs % 3], &["cmd.run", "echo True"]));
             jobs += 1;
         }
         done.store(true, Ordering::Relaxed);
