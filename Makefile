@@ -1,6 +1,5 @@
 # Every recipe runs with the tools and the shared build folder that scripts/with-tools sets up.
 WITH := scripts/with-tools
-PYTHON_SOURCE := tests/conformance/run tests/harness
 
 .PHONY: demo test lint build bench
 
@@ -18,8 +17,10 @@ test: lint
 lint:
 	$(WITH) --tests cargo fmt --all --check
 	$(WITH) --tests cargo clippy --locked --workspace --all-targets -- -D warnings
-	$(WITH) --tests ruff check . tests/conformance/run
-	$(WITH) --tests mypy $(PYTHON_SOURCE)
+	$(WITH) --tests cargo fmt --manifest-path fuzz/Cargo.toml --check
+	$(WITH) --tests cargo clippy --manifest-path fuzz/Cargo.toml --all-targets -- -D warnings
+	$(WITH) --tests ruff check --no-cache . tests/conformance/run
+	$(WITH) --tests mypy
 
 bench:
 	$(WITH) cargo bench --locked --bench failover

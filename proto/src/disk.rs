@@ -23,7 +23,7 @@ pub fn claim_data_dir(folder: &Path) -> io::Result<File> {
         let lock = File::open(folder)?;
         lock.try_lock().map_err(|error| match error {
             TryLockError::WouldBlock => {
-                io::Error::other("another daemon is using it; stop that one, or set another `root_dir`")
+                io::Error::other("another daemon is using it; stop that one, or set another `data_dir`")
             }
             TryLockError::Error(error) => error,
         })?;

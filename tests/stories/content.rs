@@ -162,6 +162,22 @@ fn masters_that_share_one_folder_take_quick_edits_through_any_of_them() {
 }
 
 #[test]
+fn check_and_explain_take_each_agents_grains_from_the_cluster() {
+    let mut fleet = Fleet::start(1, "");
+    fleet.add_agent("web1", 0, "grains: {rack: r7}\n");
+    fleet.add_agent("web2", 0, "");
+    let master = fleet.master();
+    master.write("pillar/all.sls", "where: {{ grains.rack }}\n");
+    master.write("pillar/top.sls", "base:\n  '*': [all]\n");
+    master.write("salt/top.sls", "base:\n  '*': [idle]\n");
+    master.write("salt/idle.sls", "idle: test.nop\n");
+
+    master.run(&["check", "--agents=web1"]).succeeded();
+    assert_fails_saying(&master.run(&["check", "--agents"]), &["all.sls:1", "rack", "web2"]);
+    assert!(master.run(&["explain", "web1", "where"]).succeeded().stdout.contains("all.sls:1: r7"));
+}
+
+#[test]
 fn a_pillar_template_that_hangs_holds_up_no_other_agent() {
     let mut fleet = Fleet::start(1, "");
     let gate = Gate::closed(&fleet);

@@ -18,7 +18,11 @@ fn a_master_and_an_agent_carry_on_from_the_data_of_every_format() {
     for archive in archives {
         let mut fleet = Fleet::plan(1, "keep_jobs_seconds: 0\n");
         fleet.plan_agent("web1", 0, "");
-        let unpacked = Command::new("tar").args(["--no-same-owner", "-xzf"]).arg(archive).current_dir(&fleet.folder).status();
+        let unpacked = Command::new("tar")
+            .args(["--no-same-owner", "-xzf"])
+            .arg(archive)
+            .current_dir(&fleet.folder)
+            .status();
         assert!(unpacked.unwrap().success());
         fleet.masters[0].start();
         fleet.agents[0].start();

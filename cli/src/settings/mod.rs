@@ -15,6 +15,7 @@ use anyhow::Context;
 use brine_proto::settings::{Kind, Role, Setting, known_to};
 use brine_proto::{Map, Settings, Value, map};
 use brine_sls::{Error, yaml};
+use indexmap::IndexMap;
 
 use crate::account;
 use files::Given;
@@ -62,6 +63,7 @@ pub fn load(request: Request) -> anyhow::Result<Loaded> {
     for (name, value) in overrides {
         given.insert(brine_sls::python::str(&name), Given { value, at: None });
     }
+    keep_data_with_keys(&mut given, &loaded.settings);
     let errors: Vec<_> =
         given.into_iter().filter_map(|(name, given)| loaded.take(role, name, given).err()).collect();
     anyhow::ensure!(
@@ -83,6 +85,16 @@ pub fn load(request: Request) -> anyhow::Result<Loaded> {
         "__role" => salt_name(role),
     });
     Ok(loaded)
+}
+
+/// Salt's settings know no `data_dir`. Whoever moved `pki_dir`, to run as another user or beside another
+/// daemon, has named a lasting folder of this daemon's own.
+fn keep_data_with_keys(given: &mut IndexMap<String, Given>, defaults: &Settings) {
+    let keys = given.get("pki_dir").and_then(|given| given.value.as_str()).map(Path::new);
+    if let Some(keys) = keys.filter(|keys| *keys != path(defaults, "pki_dir")) {
+        let value = path_value(&keys.join("data"));
+        given.entry("data_dir".to_owned()).or_insert(Given { value, at: None });
+    }
 }
 
 /// Every known setting at its default.

@@ -47,6 +47,21 @@ fn every_default_is_of_its_kind_and_every_name_has_one_entry() {
 }
 
 #[test]
+fn data_follows_keys_that_were_moved() {
+    for (settings, expected) in [
+        ("pki_dir: /etc/salt/pki/master/", "var/lib/brine/master"),
+        ("pki_dir: /second/pki", "second/pki/data"),
+        ("pki_dir: /second/pki\ndata_dir: /big", "big"),
+    ] {
+        let folder = Folder::with(&[("master", settings)]);
+        assert_eq!(
+            path(&folder.load(Role::Master).unwrap().settings, "data_dir"),
+            folder.0.path().join(expected)
+        );
+    }
+}
+
+#[test]
 fn included_files_merge_with_each_other_and_override_the_main_file() {
     let folder = Folder::with(&[
         ("minion", "master: main\nshop: {from: main}\ninclude: extra/*\nlog_level: info\n"),

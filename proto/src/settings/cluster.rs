@@ -8,8 +8,8 @@ use super::{Setting, setting};
 pub const SETTINGS: &[Setting] = &[
     setting("interface", Master, Text, "0.0.0.0", "The address to listen on."),
     setting("ret_port", Master, Port, "4506", "The port for agents."),
-    setting("data_dir", Master, RootedPath, "/var/lib/brine/master", "The Raft log, keys, job cache and content. Unlike `cachedir`, it is not safe to delete."),
-    setting("data_dir", Agent, RootedPath, "/var/lib/brine/agent", "The journal of running jobs, results that await a master, and learned masters."),
+    setting("data_dir", Master, RootedPath, "/var/lib/brine/master", "The Raft log, keys, job cache and content. Unlike `cachedir`, it is not safe to delete. Where `pki_dir` is moved, the default is `data` in it."),
+    setting("data_dir", Agent, RootedPath, "/var/lib/brine/agent", "The journal of running jobs, results that await a master, and learned masters. Where `pki_dir` is moved, the default is `data` in it."),
     setting("cluster_id", Master, Text, "null", "The cluster's name, the same on all its masters."),
     setting("cluster_peers", Master, TextList, "[]", "The other masters, as `HOST` or `HOST:PORT`."),
     setting("cluster_secret", Master, Secret, "null", "What a master must know to join. Required with `cluster_peers`."),
