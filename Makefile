@@ -20,7 +20,8 @@ lint:
 	$(WITH) --tests cargo fmt --manifest-path fuzz/Cargo.toml --check
 	$(WITH) --tests cargo clippy --manifest-path fuzz/Cargo.toml --all-targets -- -D warnings
 	$(WITH) --tests ruff check --no-cache . tests/conformance/run
-	$(WITH) --tests mypy
+	$(WITH) --tests mypy tests/conformance/run tests/harness
+	$(WITH) --tests mypy tests/differential cli/testdata
 
 bench:
-	$(WITH) cargo bench --locked --bench failover
+	$(WITH) cargo bench --locked --bench trees --bench failover
