@@ -71,7 +71,11 @@ fn elections_while_busy(fleet: &Fleet) -> (u64, usize) {
     let (mut jobs, mut failed) = (0, 0);
     std::thread::scope(|scope| {
         for _ in 0..SPINNERS_PER_CORE * std::thread::available_parallelism().unwrap().get() {
-            scope.spawn(|| while !done.load(Ordering::Relaxed) {});
+            scope.spawn(|| {
+                while !done.load(Ordering::Relaxed) {
+                    std::hint::spin_loop()
+                }
+            });
         }
         while began.elapsed() < BUSY_TIME {
             failed += usize::from(!everyone_answers(&fleet.masters[jobs % 3], &["cmd.run", "echo True"]));
