@@ -49,7 +49,7 @@ pub fn compile_pillar(
     let machine = Machine {
         settings: Arc::new(settings),
         grains: Arc::new(grains),
-        upstream: Arc::new(WithinPillar(file_roots)),
+        upstream: Arc::new(WithinPillar { file_roots, pillar_roots: pillar_roots.clone() }),
     };
     let request = pillar::Request {
         id,
@@ -92,6 +92,10 @@ impl Upstream for LocalUpstream {
         Ok(self.file_roots.clone())
     }
 
+    fn pillar_files(&self) -> io::Result<Arc<dyn Files>> {
+        Ok(self.pillar_roots.clone())
+    }
+
     fn pillar(&self, query: &PillarQuery) -> io::Result<Map> {
         let id = self.setting("id").unwrap_or_default();
         Ok(compile_pillar(&self.settings, id, query, self.pillar_roots.clone(), self.file_roots.clone()))
@@ -121,7 +125,10 @@ impl Upstream for LocalUpstream {
 }
 
 /// The upstream of the functions that pillar templates call.
-struct WithinPillar(Arc<dyn Files>);
+struct WithinPillar {
+    file_roots: Arc<dyn Files>,
+    pillar_roots: Arc<dyn Files>,
+}
 
 impl WithinPillar {
     fn refuse<T>(action: &str) -> io::Result<T> {
@@ -131,7 +138,11 @@ impl WithinPillar {
 
 impl Upstream for WithinPillar {
     fn files(&self) -> io::Result<Arc<dyn Files>> {
-        Ok(self.0.clone())
+        Ok(self.file_roots.clone())
+    }
+
+    fn pillar_files(&self) -> io::Result<Arc<dyn Files>> {
+        Ok(self.pillar_roots.clone())
     }
 
     fn pillar(&self, _: &PillarQuery) -> io::Result<Map> {

@@ -31,6 +31,11 @@ pub trait Upstream: Send + Sync {
     /// The file roots. They do not change during a job.
     fn files(&self) -> io::Result<Arc<dyn Files>>;
 
+    /// The pillar roots, which only a masterless machine and a master's pillar templates can see.
+    fn pillar_files(&self) -> io::Result<Arc<dyn Files>> {
+        Err(io::Error::other("the pillar files are on the masters; ask from a pillar template"))
+    }
+
     /// This machine's pillar, compiled afresh. Problems in the sources are listed under `_errors`, as in Salt.
     fn pillar(&self, query: &PillarQuery) -> io::Result<Map>;
 

@@ -211,7 +211,7 @@ pub fn normalize(path: &str) -> Option<String> {
 }
 
 /// Whether `path` leads neither out of its root nor into a repository's history.
-fn stays_inside(path: &str) -> bool {
+pub(crate) fn stays_inside(path: &str) -> bool {
     !path.starts_with('/')
         && !path.contains('\0')
         && path.split('/').all(|part| part != ".." && part != ".git")

@@ -100,12 +100,17 @@ impl Files for WatchedRoots {
 /// An upstream that hands out the pillar at hand, since compiling it anew would bypass the guard.
 pub struct Frozen {
     pub files: Arc<dyn Files>,
+    pub pillar_files: Arc<dyn Files>,
     pub pillar: Arc<Map>,
 }
 
 impl Upstream for Frozen {
     fn files(&self) -> io::Result<Arc<dyn Files>> {
         Ok(Arc::clone(&self.files))
+    }
+
+    fn pillar_files(&self) -> io::Result<Arc<dyn Files>> {
+        Ok(Arc::clone(&self.pillar_files))
     }
 
     fn pillar(&self, _: &PillarQuery) -> io::Result<Map> {

@@ -163,7 +163,11 @@ impl Site {
     }
 
     fn functions(&self, agent: &Agent, settings: &Arc<Settings>, pillar: Arc<Map>) -> Arc<dyn Functions> {
-        let upstream = Arc::new(Frozen { files: self.files.clone(), pillar: Arc::clone(&pillar) });
+        let upstream = Arc::new(Frozen {
+            files: self.files.clone(),
+            pillar_files: self.pillar_files.clone(),
+            pillar: Arc::clone(&pillar),
+        });
         let machine = Machine { settings: Arc::clone(settings), grains: Arc::clone(&agent.grains), upstream };
         self.permissions.guard(template_functions(&machine, pillar))
     }

@@ -18,6 +18,7 @@ pub struct Report {
     sls: Option<String>,
     /// `no_log`: its name, comment and changes are hidden.
     secret: bool,
+    parallel: bool,
     started: NaiveTime,
     duration: Duration,
 }
@@ -26,7 +27,17 @@ impl Report {
     /// A result that belongs to no state.
     pub fn detached(name: impl Into<Value>, outcome: Outcome) -> Self {
         let (started, duration) = (Local::now().time(), Duration::ZERO);
-        Self { outcome, ran: false, id: None, name: name.into(), sls: None, secret: false, started, duration }
+        Self {
+            outcome,
+            ran: false,
+            id: None,
+            name: name.into(),
+            sls: None,
+            secret: false,
+            parallel: false,
+            started,
+            duration,
+        }
     }
 
     pub fn skipped(chunk: &Chunk, outcome: Outcome) -> Self {
@@ -41,7 +52,8 @@ impl Report {
     pub fn timed(chunk: &Chunk, work: impl FnOnce() -> Outcome) -> Self {
         let (report, start) = (Self::skipped(chunk, Outcome::default()), Instant::now());
         let outcome = work();
-        Self { outcome, ran: true, duration: start.elapsed(), ..report }
+        let parallel = super::flag(chunk, "parallel") == Some(true);
+        Self { outcome, ran: true, parallel, duration: start.elapsed(), ..report }
     }
 
     pub fn failed(&self) -> bool {
@@ -71,6 +83,9 @@ impl Report {
         };
         if !self.ran {
             returned.insert("__state_ran__", false);
+        }
+        if self.parallel {
+            returned.insert("__parallel__", true);
         }
         returned.extend(map! {
             "__sls__" => self.sls,

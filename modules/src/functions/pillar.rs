@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context as _, bail};
+use anyhow::{Context as _, bail, ensure};
 use brine_proto::{Map, Value};
 use brine_sls::data::{self, DELIMITER, traverse};
+use brine_sls::render;
 
 use super::grains::{Layers, pick};
 use super::test::python_type;
 use crate::arguments::FromValue;
 use crate::{Arguments, Caller, Context, Function, PillarQuery, Result, function};
 
-pub const FUNCTIONS: &[Function] = &[GET, ITEM, ITEMS, RAW, KEYS, LS, OBFUSCATE, FILTER_BY];
+pub const FUNCTIONS: &[Function] = &[GET, ITEM, ITEMS, RAW, KEYS, LS, OBFUSCATE, FILTER_BY, FILE_EXISTS];
 
 const MASK: &str = "**********";
 
@@ -123,15 +124,36 @@ fn item(
     Ok(view.show(context, found))
 }
 
+/// Pillar from the command line.
+#[derive(Arguments, Clone)]
+pub struct Overrides {
+    /// Data to merge over the pillar.
+    #[arg(default)]
+    pillar: Map,
+    /// `gpg` decrypts the messages in `pillar` with this machine's keys.
+    pillar_enc: Option<String>,
+}
+
+impl Overrides {
+    pub fn read(&self, context: &Context) -> Result<Map> {
+        let mut pillar = self.pillar.clone();
+        if let Some(cipher) = &self.pillar_enc {
+            ensure!(cipher == "gpg", "`pillar_enc` can only be `gpg`, not `{cipher}`");
+            let decrypted =
+                pillar.values_mut().try_for_each(|value| render::decrypt(value, context.settings()));
+            decrypted.context("Failed to decrypt pillar override")?;
+        }
+        Ok(pillar)
+    }
+}
+
 #[derive(Arguments)]
-#[arguments(lacks = "pillar_enc")]
 struct Selection {
     /// Only these keys, from the pillar as it was last compiled.
     #[arg(rest)]
     keys: Vec<String>,
-    /// Data to merge over the pillar.
-    #[arg(default)]
-    pillar: Map,
+    #[arg(flatten)]
+    overrides: Overrides,
     #[arg(flatten)]
     view: View,
 }
@@ -139,7 +161,7 @@ struct Selection {
 impl Selection {
     fn read(&self, context: &Context) -> Result<Map> {
         if self.keys.is_empty() {
-            return self.view.compile(context, self.pillar.clone());
+            return self.view.compile(context, self.overrides.read(context)?);
         }
         Ok(pick(&*self.view.pillar(context)?, self.keys.clone(), &"".into(), DELIMITER))
     }
@@ -197,6 +219,23 @@ fn keys(
         traverse(&*pillar, &key, &delimiter).with_context(|| format!("Pillar key not found: {key}"))?;
     let found = found.as_map().with_context(|| format!("Pillar value in key {key} is not a dict"))?;
     Ok(found.keys().cloned().collect())
+}
+
+/// Whether the pillar roots hold a file. It works in pillar templates, and masterless.
+#[function(quick, reads_content)]
+fn file_exists(
+    context: &Context,
+    path: String,
+    /// The one environment to look in, rather than all.
+    saltenv: Option<String>,
+) -> Result<bool> {
+    let files = context.upstream().pillar_files()?;
+    for env in saltenv.map_or_else(|| files.envs(), |only| Ok(vec![only]))? {
+        if files.stat(&env, &path)?.is_some() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// Picks the entry of a table whose key, a glob, matches a pillar value.

@@ -3,6 +3,7 @@
 use std::cell::Cell;
 
 use super::error::{Result, fail};
+use super::memory;
 
 /// Instructions that minijinja may run. It also counts one for every 64 bytes of text handled.
 pub const STEPS_MAX: u64 = 50_000_000;
@@ -30,6 +31,9 @@ const WORK_MAX: usize = 400_000_000;
 const WORK_PER_COPY: usize = 4;
 const WORK_PER_CONTAINER: usize = 16;
 
+/// Bytes that a render may hold at one time.
+const MEMORY_MAX: isize = 512 << 20;
+
 /// The stack kept free for one operation on values, and for compiling one template.
 const STACK_FOR_VALUES: usize = 512 << 10;
 const STACK_FOR_COMPILING: usize = 4 << 20;
@@ -38,6 +42,7 @@ thread_local! {
     static RENDERS: Cell<usize> = const { Cell::new(0) };
     static WORK: Cell<usize> = const { Cell::new(0) };
     static OUTPUT: Cell<usize> = const { Cell::new(0) };
+    static HELD_BEFORE: Cell<isize> = const { Cell::new(0) };
 }
 
 /// Runs a render. One that another has started shares that one's allowance.
@@ -55,6 +60,7 @@ pub fn metered<T>(render: impl FnOnce() -> Result<T, crate::Error>) -> Result<T,
     } else if outer.0 == 0 {
         WORK.set(0);
         OUTPUT.set(0);
+        HELD_BEFORE.set(memory::held());
     }
     RENDERS.set(outer.0 + 1);
     with_stack(render)
@@ -73,6 +79,13 @@ pub fn work(items: usize) -> Result<()> {
     WORK.set(WORK.get().saturating_add(items));
     if WORK.get() > WORK_MAX {
         fail!("the template does too much work on lists and dictionaries");
+    }
+    check_memory()
+}
+
+fn check_memory() -> Result<()> {
+    if memory::held().wrapping_sub(HELD_BEFORE.get()) > MEMORY_MAX {
+        fail!("the template holds more than {} MiB of memory", MEMORY_MAX >> 20);
     }
     Ok(())
 }
@@ -95,7 +108,7 @@ pub fn text(bytes: usize) -> Result<()> {
     if bytes > TEXT_MAX {
         fail!("a string would be longer than {} MiB", TEXT_MAX >> 20);
     }
-    Ok(())
+    check_memory()
 }
 
 /// Counts pieces of output.

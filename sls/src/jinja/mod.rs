@@ -10,6 +10,7 @@ mod format;
 mod intrinsics;
 mod library;
 mod limits;
+mod memory;
 mod methods;
 mod run;
 mod salt;

@@ -36,7 +36,7 @@ impl Compiler<'_> {
         let data = match kind {
             "cmd_yaml" | "cmd_json" => self.command_output(kind, options)?,
             "file_tree" => self.file_tree(options, &pillar.data)?,
-            "stack" => self.stack(options, &self.visible(&pillar.data))?,
+            "stack" => self.stack(options, &pillar.data)?,
             "gpg" => {
                 return pillar.data.values_mut().try_for_each(|value| render::decrypt(value, &self.settings));
             }

@@ -135,9 +135,7 @@ impl<'a> Compiler<'a> {
     }
 
     fn run(self) -> Compiled {
-        let masterless = self.options.file_client.as_deref() == Some("local")
-            && self.options.role.as_deref() != Some("master");
-        let discreet = self.options.pillar_safe_render_error && !masterless;
+        let discreet = self.options.pillar_safe_render_error && !self.is_masterless();
         let mut compiled = Compiled { discreet, ..Compiled::default() };
         let mut pillar = Layered::default();
         if self.options.ext_pillar_first {
@@ -150,13 +148,38 @@ impl<'a> Compiler<'a> {
         if !self.options.ext_pillar_first {
             self.add_external(&mut pillar, &mut compiled.errors);
         }
-        pillar.merge(self.overrides(), self.merging);
-        compiled.errors.extend(self.decrypt_listed(&mut pillar.data).err());
+        let mut pillar = self.overridden(pillar);
+        let decrypted = self.refuse_foreign_messages().and_then(|()| self.decrypt_listed(&mut pillar.data));
+        compiled.errors.extend(decrypted.err());
         Compiled { data: pillar.data, layers: pillar.layers, ..compiled }
     }
 
-    fn overrides(&self) -> Layered {
-        Layered::described(self.request.overrides.clone(), "the command line")
+    fn is_masterless(&self) -> bool {
+        self.options.file_client.as_deref() == Some("local") && self.options.role.as_deref() != Some("master")
+    }
+
+    /// The overrides come in only now, so that they have had no say in which sources are read.
+    fn overridden(&self, sources: Layered) -> Layered {
+        let overrides = Layered::described(self.request.overrides.clone(), "the command line");
+        if overrides.data.is_empty() {
+            return sources;
+        }
+        // As in Salt, their keys and list items come first, and their values win.
+        let mut pillar = overrides.clone();
+        pillar.layers.clear();
+        pillar.merge(sources, self.merging);
+        pillar.merge(overrides, self.merging);
+        pillar
+    }
+
+    /// A master that decrypted what an agent sends would open every other agent's secrets for it.
+    fn refuse_foreign_messages(&self) -> Result<(), Error> {
+        let would_decrypt = !self.is_masterless() && self.options.decrypt_pillar.is_truthy();
+        if would_decrypt && self.request.overrides.values().any(render::holds_message) {
+            return Err(Error::new("A master does not decrypt messages given with `pillar=`")
+                .hint("put them in a pillar file, or add `pillar_enc=gpg` to use the agent's own keys"));
+        }
+        Ok(())
     }
 
     /// `known` with the overrides on top, for templates and external sources to see.
@@ -206,9 +229,7 @@ impl<'a> Compiler<'a> {
 
         let unchanged = self.request.overrides.is_empty();
         let scope = if unchanged { top_scope } else { self.scope(Arc::clone(roots), self.visible(known)) };
-        let mut pillar = self.overrides();
-        // They are merged again at the end, and that is where they count.
-        pillar.layers.clear();
+        let mut pillar = Layered::default();
         for env in matches.keys() {
             let includes_win = self.options.pillar_includes_override_sls;
             sls::Reader::new(&scope, env, self.merging, includes_win, &mut compiled.errors)

@@ -9,7 +9,7 @@ use super::Compiler;
 use super::layers::Layered;
 use crate::data::{self, DELIMITER, Marks};
 use crate::jinja::{self, Scope, Template};
-use crate::roots::{ANY_ENV, LocalRoots};
+use crate::roots::{ANY_ENV, LocalRoots, stays_inside};
 use crate::source::{Place, Source};
 use crate::yaml::{self, Dialect};
 use crate::{Error, Functions, python, render};
@@ -23,9 +23,9 @@ const PRELUDE: &str = "{% set __salt__, __opts__, __grains__ = salt, opts, grain
 const STRATEGY_KEY: &str = "__";
 
 impl Compiler<'_> {
-    pub(super) fn stack(&self, options: &Value, pillar: &Map) -> Result<Layered, Error> {
+    pub(super) fn stack(&self, options: &Value, known: &Map) -> Result<Layered, Error> {
         let mut stack = Layered::default();
-        for config in self.stack_configs(options, pillar)? {
+        for config in self.stack_configs(options, known)? {
             let path = Path::new(&config);
             let (true, Some(folder), Some(name)) = (path.is_file(), path.parent(), path.file_name()) else {
                 tracing::info!("the pillar stack {config} is skipped: it does not exist");
@@ -36,7 +36,7 @@ impl Compiler<'_> {
                 "minion_id" => self.request.id,
                 "pillarenv" => self.options.pillarenv.clone(),
             };
-            let reader = Reader { scope: self.stack_scope(folder, pillar), folder, variables };
+            let reader = Reader { scope: self.stack_scope(folder, self.visible(known)), folder, variables };
             reader.read(&name.to_string_lossy(), &mut stack)?;
         }
         Ok(stack)
@@ -73,12 +73,16 @@ impl Compiler<'_> {
                     .unwrap_or_default(),
             );
         }
+        // The agent names its environment, which must not lead to another folder.
+        if !stays_inside(env) && configs.iter().any(|config| config.contains(ANY_ENV)) {
+            return Err(Error::new(format!("the environment {env:?} cannot replace `{ANY_ENV}` in a path")));
+        }
         Ok(configs.iter().map(|config| config.replace(ANY_ENV, env)).collect())
     }
 
     /// Stacks use plain Jinja, where an undefined name is empty and the `jinja_*` settings do not apply.
-    fn stack_scope(&self, folder: &Path, pillar: &Map) -> Scope {
-        let mut scope = self.scope(Arc::new(LocalRoots::single("base", folder)), pillar.clone());
+    fn stack_scope(&self, folder: &Path, pillar: Map) -> Scope {
+        let mut scope = self.scope(Arc::new(LocalRoots::single("base", folder)), pillar);
         scope.functions = Arc::new(WithTraverse(scope.functions));
         Arc::make_mut(&mut scope.settings).0.extend(map! {
             "allow_undefined" => true,

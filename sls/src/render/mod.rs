@@ -6,6 +6,7 @@ mod pipeline;
 use std::sync::Arc;
 
 use brine_proto::{Map, Value, map};
+pub(crate) use gpg::holds_message;
 pub use gpg::{KEEP_ENCRYPTED, decrypt};
 use pipeline::Renderer;
 
@@ -105,7 +106,11 @@ pub(crate) fn read_yaml(source: &Source, dialect: Dialect) -> Result<(Value, Mar
 fn read_json(source: &Source, file: &str) -> Result<Value, Error> {
     let text = source.text();
     // The `#!` line goes, but its newline stays, so that line numbers hold.
-    let text = if text.starts_with("#!") { text.trim_start_matches(|letter| letter != '\n') } else { text };
+    let text = if text.starts_with("#!") {
+        text.trim_start_matches(|letter| !matches!(letter, '\n' | '\r'))
+    } else {
+        text
+    };
     if text.trim().is_empty() {
         return Ok(Map::new().into());
     }

@@ -33,8 +33,11 @@ struct Options<'a> {
 pub(super) fn choose(text: &str, default: Option<&str>, settings: &Settings) -> Result<Vec<Renderer>, Error> {
     let options: Options = settings.view()?;
     // `#!/bin/sh` and the like name no renderer.
-    let shebang =
-        text.lines().next().and_then(|line| line.strip_prefix("#!")).filter(|rest| !rest.starts_with('/'));
+    let shebang = text
+        .split(['\n', '\r'])
+        .next()
+        .and_then(|line| line.strip_prefix("#!"))
+        .filter(|rest| !rest.starts_with('/'));
     let pipeline = shebang.or(default).unwrap_or(options.renderer).trim();
     let names = match pipeline.strip_suffix("_jinja").filter(|format| !format.contains('|')) {
         Some(format) => vec!["jinja", format],

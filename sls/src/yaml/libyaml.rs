@@ -1,4 +1,4 @@
-//! Safe wrappers around libyaml's parser and emitter. All of this crate's unsafe code is here.
+//! Safe wrappers around libyaml's parser and emitter.
 #![allow(unsafe_code)]
 
 use std::ffi::{CStr, c_void};

@@ -120,6 +120,8 @@ fn each_limit_refuses_by_name() {
         (&format!("{large}{{{{ text }}}}{{% endfor %}}"), "writes more than 128 MiB"),
         (&format!("{{% for n in range(999) %}}{}{{% endfor %}}", "x".repeat(1 << 18)), "writes more than"),
         (&format!("{large}{{% do text is string %}}{{% endfor %}}"), "more than 50000000 steps"),
+        ("{{ (['x' * 60000000] * 1000) | map('upper') | list }}", "512 MiB of memory"),
+        ("{{ (['x' * 60000000] * 1000) | json }}", "512 MiB of memory"),
         (&format!("{{{{ {} }}}}", "(".repeat(9999) + &")".repeat(9999)), "nest more than 48 deep"),
         (&"{% if 1 %}".repeat(9999), "nest more than 48 deep"),
         (&format!("{{{{ 1{} }}}}", "+1".repeat(9999)), "more than 1000 operations"),

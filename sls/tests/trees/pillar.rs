@@ -38,6 +38,41 @@ fn an_agent_cannot_claim_another_agents_pillar() {
 }
 
 #[test]
+fn overrides_do_not_choose_what_an_external_source_reads() {
+    let site = Site::new(&[
+        ("tree/nodegroups/databases/password", "hunter2"),
+        ("stack/db.cfg", "db.yml"),
+        ("stack/db.yml", "token: hunter2"),
+        ("pillar/top.sls", "base: {'*': [own], db1: [db]}"),
+        ("pillar/own.sls", "{}"),
+        ("pillar/db.sls", "role: db"),
+    ])
+    .with("nodegroups: {databases: 'I@role:db'}")
+    .with("ext_pillar: [file_tree: {root_dir: ROOT/tree}, stack: {'pillar:role': {db: ROOT/stack/db.cfg}}]");
+    assert_eq!(compile_for(&site, "web1", "role: db").into_map(), map("role: db"));
+    assert_eq!(
+        compile_for(&site, "db1", "{}").into_map(),
+        map("{role: db, password: hunter2, token: hunter2}")
+    );
+}
+
+#[test]
+fn a_master_does_not_decrypt_what_an_agent_sends() {
+    let site = Site::new(&[]).with("{file_client: remote, decrypt_pillar: [vault]}");
+    let sent = "vault: ['-----BEGIN PGP MESSAGE----- x -----END PGP MESSAGE-----']";
+    assert_mentions(&compile_for(&site, "web1", sent).errors[0], "does not decrypt");
+}
+
+#[test]
+fn the_renderer_line_may_end_in_a_carriage_return() {
+    let site = Site::new(&[
+        ("pillar/top.sls", "base: {'*': [a]}"),
+        ("pillar/a.sls", "#!jinja|yaml\ra: {{ 1|abs }}\r"),
+    ]);
+    assert_eq!(compile(&site).into_map(), map("a: 1"));
+}
+
+#[test]
 fn every_failure_is_reported_with_its_place() {
     let site = Site::new(&[
         ("pillar/top.sls", "base:\n  '*':\n    - broken\n    - usres\n    - users\n"),

@@ -226,7 +226,9 @@ impl Options {
 
     pub fn shell(&self, context: &Context) -> Result<PathBuf> {
         let grains = context.grains();
-        let shell = self.shell.as_deref().or_else(|| grains.get("shell")?.as_str()).unwrap_or("/bin/sh");
+        // Outside a job, as when a master compiles pillar, the grains are another machine's word.
+        let usual = || grains.get("shell")?.as_str().filter(|_| context.job().is_some());
+        let shell = self.shell.as_deref().or_else(usual).unwrap_or("/bin/sh");
         process::which(shell).with_context(|| format!("The shell {shell} is not available"))
     }
 

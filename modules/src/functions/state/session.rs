@@ -10,6 +10,7 @@ use brine_sls::{Errors, python, yaml};
 
 use crate::engine::lock::{self, Turn};
 use crate::engine::{self, Options};
+use crate::functions::pillar::Overrides;
 use crate::functions::refresh::python_modules;
 use crate::state::Mode;
 use crate::{Arguments, Context, FromValue, PillarQuery, Result};
@@ -60,7 +61,7 @@ impl FromValue for Names {
 }
 
 #[derive(Arguments, Clone)]
-#[arguments(lacks = "localconfig pillar_enc")]
+#[arguments(lacks = "localconfig")]
 pub struct Setup {
     /// Only show what would change.
     #[arg(alias = "Test", alias = "TEST")]
@@ -74,9 +75,8 @@ pub struct Setup {
     saltenv: Option<String>,
     /// The environment of the pillar.
     pillarenv: Option<String>,
-    /// Data to merge over the pillar.
-    #[arg(default)]
-    pillar: Map,
+    #[arg(flatten)]
+    overrides: Overrides,
     /// Report success for each state without calling it.
     #[arg(default)]
     mock: bool,
@@ -130,8 +130,10 @@ impl Setup {
 
     fn open(&self, context: &Context) -> Result<Session, Failure> {
         let mut settings = self.settings(context)?;
-        let query =
-            PillarQuery { overrides: self.pillar.clone(), ..PillarQuery::new(&settings, &context.grains()) };
+        let query = PillarQuery {
+            overrides: self.overrides.read(context)?,
+            ..PillarQuery::new(&settings, &context.grains())
+        };
         let pillar = context.upstream().pillar(&query).map_err(anyhow::Error::from)?;
         if let Some(problems) = pillar.get("_errors") {
             let heading = Value::from("Pillar failed to render with the following messages:");

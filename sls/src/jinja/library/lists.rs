@@ -79,6 +79,7 @@ fn slice(value: &Value, args: &Args) -> Result<Value> {
     let ([count], [fill]) = args.bind(["slices"], ["fill_with"])?;
     let (items, count) = (value.items()?, count.size()?);
     let Some(least) = items.len().checked_div(count) else { fail!("`slice` needs a count above zero") };
+    limits::items(count)?;
     let start = |column: usize| column * least + column.min(items.len() % count);
     generator(
         (0..count).map(|column| filled(&items[start(column)..start(column + 1)], least + 1, fill.given())),

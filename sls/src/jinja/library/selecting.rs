@@ -6,6 +6,7 @@ use super::TESTS;
 use crate::jinja::args::Builtin::{Bare, Plain, Stateful};
 use crate::jinja::args::{Args, Table};
 use crate::jinja::error::{Result, fail};
+use crate::jinja::limits;
 use crate::jinja::values::compare::{equal, sorted};
 use crate::jinja::values::{Kind, Part, Python, View, access, generator, list};
 
@@ -20,7 +21,7 @@ pub const FILTERS: Table = &[
     ("groupby", Plain(group)),
     (
         "sorted_ignorecase",
-        Bare(|items| sorted(items.items()?, false, |item| Ok(item.text()?.to_lowercase().into())).map(list)),
+        Bare(|items| sorted(items.items()?, false, |item| lowercase(item.text()?)).map(list)),
     ),
 ];
 
@@ -54,12 +55,12 @@ impl Path {
 
     fn sort_key(&self, item: &Value, is_case_sensitive: bool) -> Result<Value> {
         let key = self.follow(item)?;
-        Ok(if let (View::Str(text), false) = (key.view(), is_case_sensitive) {
-            text.to_lowercase().into()
-        } else {
-            key
-        })
+        if let (View::Str(text), false) = (key.view(), is_case_sensitive) { lowercase(text) } else { Ok(key) }
     }
+}
+
+fn lowercase(text: &str) -> Result<Value> {
+    limits::text(text.len()).map(|()| text.to_lowercase().into())
 }
 
 /// These filters take any false value, such as `None`, as empty.
