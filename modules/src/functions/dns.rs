@@ -12,8 +12,8 @@ use crate::grains::file;
 use crate::process::{Command, which};
 use crate::{Arguments, Context, Function, Result, function};
 
-pub const LOOKUPS: &[Function] = &[A, AAAA];
-pub const ZONES: &[Function] = &[SERIAL];
+pub const DIG: &[Function] = &[A, AAAA];
+pub const DNSUTIL: &[Function] = &[DNSUTIL_A, DNSUTIL_AAAA, SERIAL];
 
 const DIG_PATIENCE: Duration = Duration::from_secs(60);
 
@@ -40,6 +40,12 @@ impl Query {
         };
         Ok(found.into_iter().filter(is_of).map(|address| address.to_string()).collect())
     }
+
+    fn addresses_or_complaint(&self, record: &str, is_of: fn(&IpAddr) -> bool) -> Result<Value> {
+        let found = self.addresses(record, is_of)?;
+        let complains = !found.is_truthy() && which("dig").is_none();
+        Ok(if complains { format!("Unable to resolve {}", self.host).into() } else { found })
+    }
 }
 
 /// The IPv4 addresses of a name.
@@ -52,6 +58,18 @@ fn a(#[arg(flatten)] query: Query) -> Result<Value> {
 #[function(read_only, name = "AAAA", alias = "aaaa")]
 fn aaaa(#[arg(flatten)] query: Query) -> Result<Value> {
     query.addresses("AAAA", IpAddr::is_ipv6)
+}
+
+/// Like `dig.A`, but without the dig program a name with no address gives `Unable to resolve NAME`.
+#[function(read_only, name = "A")]
+fn dnsutil_a(#[arg(flatten)] query: Query) -> Result<Value> {
+    query.addresses_or_complaint("A", IpAddr::is_ipv4)
+}
+
+/// Like `dnsutil.A`, for IPv6 addresses.
+#[function(read_only, name = "AAAA")]
+fn dnsutil_aaaa(#[arg(flatten)] query: Query) -> Result<Value> {
+    query.addresses_or_complaint("AAAA", IpAddr::is_ipv6)
 }
 
 /// A zone's serial number, `YYYYMMDDnn`, which is kept in a grain.

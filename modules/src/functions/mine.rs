@@ -13,12 +13,18 @@ pub const FUNCTIONS: &[Function] = &[GET, UPDATE, SEND, DELETE, FLUSH];
 
 const FILE: &str = "mine";
 
+pub(super) fn is_masterless(context: &Context) -> bool {
+    context.text_setting("file_client") == Some("local") && context.text_setting("__role") != Some("master")
+}
+
+/// An empty answer reads as "no such machines" and a template acts on that, so it never comes silently.
+pub(super) fn warn_of_none(function: &str, wanted: Option<&Value>) {
+    let wanted = wanted.map(|name| format!(" for {}", python::repr(name))).unwrap_or_default();
+    tracing::warn!("{function} finds nothing{wanted}, because Brine's masters keep no mine");
+}
+
 fn read(context: &Context) -> Result<Map> {
-    // An empty answer would read as "no such machines", and a template would act on that.
-    ensure!(
-        context.text_setting("file_client") == Some("local"),
-        "Brine's masters keep no mine; it works only masterless"
-    );
+    ensure!(is_masterless(context), "Brine's masters keep no mine; it works only masterless");
     Ok(Map::decode(&read_if_present(&context.cache_path(FILE)?)?.unwrap_or_default())?)
 }
 
@@ -38,6 +44,8 @@ fn mined(context: &Context, name: &str, mut args: Args) -> Result<Value> {
 }
 
 /// The kept result of a function, by the id of each machine that a target names.
+///
+/// Through masters it warns, and finds nothing.
 #[function(quick)]
 fn get(
     context: &Context,
@@ -47,6 +55,10 @@ fn get(
     #[arg(default = "glob", alias = "expr_form")] tgt_type: String,
     #[arg(default)] exclude_minion: bool,
 ) -> Result<Value> {
+    if !is_masterless(context) {
+        warn_of_none("mine.get", Some(&fun));
+        return Ok(Map::new().into());
+    }
     let mine = read(context)?;
     if exclude_minion || !matches(context, &tgt_type, &tgt)? {
         return Ok(Map::new().into());

@@ -9,13 +9,18 @@ use brine_sls::python;
 use ipnet::IpNet;
 
 use crate::interfaces::{self, Address, Interface, Route};
+use crate::process::Command;
 use crate::{Arguments, FromValue, Function, Result, function, grains};
 
 #[rustfmt::skip]
 pub const FUNCTIONS: &[Function] = &[
     ALL_INTERFACES, INTERFACE, INTERFACE_IP, HW_ADDR, IP_ADDRS, IP_ADDRS6, SUBNETS, SUBNETS6, IN_SUBNET, IP_IN_SUBNET,
     CALC_NET, CONVERT_CIDR, IS_PRIVATE, IS_LOOPBACK, REVERSE_IP, GET_HOSTNAME, GET_FQDN, ROUTES, DEFAULT_ROUTE,
+    PING,
 ];
+pub const RANGES: &[Function] = &[LIST_CIDR_IPS];
+
+const LISTED_ADDRESSES_MAX: usize = 1 << 20;
 
 impl FromValue for IpAddr {
     fn from_value(value: Value) -> Result<Self> {
@@ -268,4 +273,28 @@ fn routes(family: Option<String>) -> Result<Vec<Map>> {
 #[function(quick)]
 fn default_route(family: Option<String>) -> Result<Vec<Map>> {
     listed_routes(family, |route| route.destination.prefix_len() == 0)
+}
+
+/// What the `ping` program prints for four packets to a host.
+#[function(read_only)]
+fn ping(
+    host: String,
+    /// The seconds to wait for each answer.
+    timeout: Option<Value>,
+    /// Only say whether the host answered.
+    #[arg(default)]
+    return_boolean: bool,
+) -> Result<Value> {
+    let wait = timeout.filter(Value::is_truthy).map(|seconds| format!("-W{}", python::str(&seconds)));
+    let output = Command::new("ping").args(wait).args(["-c", "4", "--", &host]).merge_stderr(true).run()?;
+    Ok(if return_boolean { output.succeeded().into() } else { output.stdout_text().into() })
+}
+
+/// Every address of a subnet, the first and the last included.
+#[function(quick)]
+fn list_cidr_ips(cidr: IpNet) -> Result<Value> {
+    let mut addresses = cidr.subnets(cidr.max_prefix_len())?.map(|single| single.addr().to_string());
+    let listed = addresses.by_ref().take(LISTED_ADDRESSES_MAX).collect();
+    anyhow::ensure!(addresses.next().is_none(), "{cidr} has more than {LISTED_ADDRESSES_MAX} addresses");
+    Ok(listed)
 }

@@ -1,4 +1,4 @@
-//! Single questions that templates ask of `alternatives`, `git` and `key`.
+//! Single questions that templates ask of `alternatives`, `git`, `key`, `status` and `sysctl`.
 
 use std::path::{Path, PathBuf};
 
@@ -6,12 +6,14 @@ use anyhow::{Context as _, ensure};
 use brine_proto::Value;
 use brine_proto::hash::pem_fingerprint;
 
-use crate::process::Command;
+use crate::process::{Command, which};
 use crate::{Context, Function, Result, function};
 
 pub const ALTERNATIVES: &[Function] = &[SHOW_CURRENT, CHECK_INSTALLED];
 pub const GIT: &[Function] = &[CURRENT_BRANCH];
 pub const KEY: &[Function] = &[FINGER, FINGER_MASTER];
+pub const STATUS: &[Function] = &[TIME];
+pub const SYSCTL: &[Function] = &[SYSCTL_GET];
 
 /// Where an alternative points, or `False` if there is none of that name.
 #[function(quick)]
@@ -58,4 +60,17 @@ fn finger(context: &Context, #[arg(default = "sha256")] hash_type: String) -> Re
 #[function(quick)]
 fn finger_master(context: &Context, #[arg(default = "sha256")] hash_type: String) -> Result<String> {
     fingerprint(context, "cluster.pub", &hash_type)
+}
+
+/// The local time.
+#[function(quick)]
+fn time(#[arg(default = "%A, %d. %B %Y %I:%M%p")] format: String) -> Result<String> {
+    Ok(brine_sls::python::strftime(chrono::Local::now().naive_local(), &format)?)
+}
+
+/// The value of a kernel parameter, or what `sysctl` says if there is none.
+#[function(read_only, name = "get")]
+fn sysctl_get(name: String) -> Result<String> {
+    let program = which("sysctl").context("the sysctl program is not installed")?;
+    Ok(Command::new(program).args(["-n", "--", &name]).merge_stderr(true).run()?.stdout_text())
 }

@@ -6,9 +6,10 @@ use std::ffi::CString;
 use brine_proto::{Map, Value, map};
 use nix::unistd::{Group, User, getgrouplist};
 
+use crate::process::Command;
 use crate::{Function, Result, accounts, function};
 
-pub const USER: &[Function] = &[USER_INFO, LIST_GROUPS, PRIMARY_GROUP];
+pub const USER: &[Function] = &[USER_INFO, LIST_USERS, LIST_GROUPS, PRIMARY_GROUP];
 pub const GROUP: &[Function] = &[GROUP_INFO];
 
 /// The parts of an account's comment field, in order.
@@ -31,6 +32,14 @@ pub fn user_info(name: String) -> Result<Map> {
     let parts = gecos.splitn(GECOS_FIELDS.len(), ',').chain(std::iter::repeat(""));
     info.extend(GECOS_FIELDS.into_iter().zip(parts).collect::<Map>());
     Ok(info)
+}
+
+/// The names of all users.
+#[function(read_only, lacks = "root")]
+fn list_users() -> Result<Value> {
+    let accounts = Command::new("getent").arg("passwd").checked()?;
+    let names: BTreeSet<_> = accounts.lines().filter_map(|account| account.split(':').next()).collect();
+    Ok(names.into_iter().collect())
 }
 
 /// The names of a user's groups.

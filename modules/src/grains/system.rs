@@ -9,12 +9,13 @@ use brine_proto::disk::write_durably;
 use brine_proto::{Map, Settings, Value, map};
 use nix::unistd::{getegid, geteuid};
 
-use super::{exists, read};
+use super::{exists, read, version_parts};
 use crate::accounts;
 use crate::environment::get_text;
 use crate::process::{Command, which};
 
-const SYSTEMCTL_PATIENCE: Duration = Duration::from_secs(5);
+const SYSTEM_PYTHON: &str = "/usr/bin/python3";
+const VERSION_PATIENCE: Duration = Duration::from_secs(5);
 const SECURE_BOOT: &str = "/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c";
 
 pub fn grains(settings: &Settings) -> Map {
@@ -33,6 +34,7 @@ pub fn grains(settings: &Settings) -> Map {
         "username" => accounts::user_name(uid),
         "groupname" => accounts::group_name(gid),
         "locale_info" => locale(),
+        "pythonversion" => python_version(settings),
         "kernelparams" => kernel_parameters(),
         "efi" => exists("/sys/firmware/efi"),
         "efi-secure-boot" => fs::read(SECURE_BOOT).is_ok_and(|variable| variable.last() == Some(&1)),
@@ -40,6 +42,7 @@ pub fn grains(settings: &Settings) -> Map {
     let optional = [
         ("machine_id", read("/etc/machine-id").or_else(|| read("/var/lib/dbus/machine-id")).map(Value::from)),
         ("systemd", systemd(settings)),
+        ("pythonexecutable", exists(SYSTEM_PYTHON).then(|| SYSTEM_PYTHON.into())),
         ("selinux", selinux()),
     ];
     grains.extend(optional.into_iter().filter_map(|(name, value)| Some((name.into(), value?))));
@@ -98,23 +101,33 @@ fn selinux() -> Option<Value> {
 }
 
 fn systemd(settings: &Settings) -> Option<Value> {
-    let report = systemctl_version(settings, &which("systemctl")?)?;
+    let report = version_report(settings, &which("systemctl")?)?;
     let mut lines = report.lines();
     let version = lines.next()?.strip_prefix("systemd ")?.split(' ').next()?;
     Some(map! { "version" => version, "features" => lines.next().unwrap_or_default() }.into())
 }
 
-/// Running `systemctl` takes longer than all the other grains together, so its answer is kept until the
-/// program is replaced.
-fn systemctl_version(settings: &Settings, program: &Path) -> Option<String> {
+/// The system's Python. Formulas choose between `python-` and `python3-` packages by it, so it is 3.0.0 where
+/// there is none.
+fn python_version(settings: &Settings) -> Vec<Value> {
+    let report = version_report(settings, Path::new(SYSTEM_PYTHON)).unwrap_or_default();
+    let mut version = version_parts(report.trim().strip_prefix("Python ").unwrap_or("3.0.0"));
+    version.extend(["final".into(), 0.into()]);
+    version
+}
+
+/// Running a program takes longer than all the other grains together, so its answer is kept until the program
+/// is replaced.
+fn version_report(settings: &Settings, program: &Path) -> Option<String> {
+    let name = format!("{}-version", program.file_name()?.display());
     let identity = fs::metadata(program).ok().map(|file| format!("{} {}\n", file.ino(), file.ctime()))?;
-    let kept = settings.get("cachedir").and_then(Value::as_str).map(|cache| Path::new(cache).join("systemd"));
+    let kept = settings.get("cachedir").and_then(Value::as_str).map(|cache| Path::new(cache).join(name));
     if let Some(report) =
         kept.as_ref().and_then(read).as_deref().and_then(|text| text.strip_prefix(&identity))
     {
         return Some(report.to_owned());
     }
-    let report = Command::new(program).arg("--version").timeout(Some(SYSTEMCTL_PATIENCE)).checked().ok()?;
+    let report = Command::new(program).arg("--version").timeout(Some(VERSION_PATIENCE)).checked().ok()?;
     if let Some(Err(error)) = kept.map(|kept| write_durably(&kept, (identity + &report).as_bytes())) {
         tracing::debug!("cannot keep systemd's version: {error}");
     }

@@ -64,6 +64,14 @@ fn proxy(settings: ProxySettings) -> Result<Option<Proxy>> {
     Ok(Some(proxy.build().context("The proxy settings are not valid")?))
 }
 
+/// The text of a bad address's error would repeat the address, password and all.
+pub fn without_address(error: ureq::Error) -> anyhow::Error {
+    match error {
+        ureq::Error::BadUri(_) => anyhow!("the address is not valid"),
+        error => error.into(),
+    }
+}
+
 pub fn exists(agent: &Agent, url: &str) -> bool {
     // Some servers, such as those of signed addresses, refuse `HEAD`. The body is never read.
     agent.get(url).call().is_ok_and(|response| response.status().is_success())
@@ -123,11 +131,7 @@ impl<'a> Download<'a> {
         if resuming {
             request = request.header("Range", format!("bytes={held}-")).header("If-Range", version);
         }
-        let response = request.call().map_err(|error| match error {
-            // Its text would repeat the address, password and all.
-            ureq::Error::BadUri(_) => anyhow!("the address is not valid"),
-            error => error.into(),
-        })?;
+        let response = request.call().map_err(without_address)?;
         let continues = header(&response, "content-range")
             .is_some_and(|range| range.starts_with(&format!("bytes {held}-")));
         match response.status() {

@@ -25,6 +25,7 @@ pub static STATES: Table<StateEntry> = Table(&[
     ("group", group::STATES),
     ("ini", ini::STATES),
     ("module", module::STATES),
+    ("stateconf", test::STATECONF),
     ("test", test::STATES),
     ("user", user::STATES),
 ]);

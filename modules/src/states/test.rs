@@ -1,5 +1,7 @@
 //! `test`: states that only report, for trying out requisites and for messages.
 
+use std::convert::Infallible;
+
 use anyhow::{bail, ensure};
 use brine_proto::{Map, Value, map};
 use brine_sls::data::{DELIMITER, traverse};
@@ -17,6 +19,8 @@ pub const STATES: &[StateEntry] = &[
     state::<ShowNotification>("show_notification"),
     state::<CheckPillar>("check_pillar"),
 ];
+
+pub const STATECONF: &[StateEntry] = &[state::<Parameters>("set")];
 
 /// A state whose whole work is to report something.
 trait Pretence: Arguments {
@@ -68,6 +72,30 @@ struct Nop {
 impl Pretence for Nop {
     fn pretend(&self, _: &Context) -> Result<Plan<Outcome>> {
         Ok(Plan::done("Success!"))
+    }
+}
+
+/// Does nothing. The `stateconf` renderer reads its arguments.
+#[derive(Arguments)]
+struct Parameters {
+    #[arg(extra)]
+    _kwargs: Map,
+}
+
+impl State for Parameters {
+    type Seen = ();
+    type Change = Infallible;
+
+    fn observe(&self, _: &Context) -> Result<()> {
+        Ok(())
+    }
+
+    fn plan(&self, (): ()) -> Result<Plan<Infallible>> {
+        Ok(Plan::done(""))
+    }
+
+    fn apply(&self, change: Infallible, _: &Context) -> Result<Outcome> {
+        match change {}
     }
 }
 

@@ -33,6 +33,7 @@ impl High {
             seen: HashSet::new(),
             open: Vec::new(),
             next_order: auto_order.then_some(FIRST_ORDER),
+            overrides: render::Overrides::default(),
         };
         for (env, patterns) in matches.iter() {
             for pattern in patterns {
@@ -54,6 +55,7 @@ struct Gatherer<'a> {
     /// The files whose includes are being read.
     open: Vec<String>,
     next_order: Option<usize>,
+    overrides: render::Overrides,
 }
 
 impl Gatherer<'_> {
@@ -74,7 +76,7 @@ impl Gatherer<'_> {
     fn add(&mut self, env: &str, name: &str) -> Result<(), Error> {
         check_include_depth(self.open.len())?;
         let path = self.catalog.path_of(env, name)?.ok_or_else(|| self.missing(env, name))?;
-        let document = render::sls(self.scope, env, &path, name, &Map::new())
+        let document = render::sls_of_run(self.scope, env, &path, name, &Map::new(), &mut self.overrides)
             .map_err(|error| error.during(format_args!("Rendering SLS '{env}:{name}' failed")))?;
         let Value::Map(mut data) = document.value else {
             let error = document.place.error(format!("SLS {name} does not render to a dictionary"));

@@ -10,6 +10,7 @@ mod format;
 mod intrinsics;
 mod library;
 mod limits;
+mod live_pillar;
 mod memory;
 mod methods;
 mod run;

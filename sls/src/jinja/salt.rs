@@ -5,11 +5,11 @@ use std::sync::Arc;
 use brine_proto::Settings;
 use minijinja::Value;
 
-use super::Scope;
 use super::args::Args;
 use super::error::{Result, carry, error, misspelt};
 use super::limits::Depth;
 use super::values::{Dict, Object, Python, View, compare, from_data, to_data, with_order};
+use super::{Scope, live_pillar};
 use crate::Functions;
 
 /// Stands in for a default that is handed back as it is.
@@ -18,19 +18,14 @@ const DEFAULT_MARK: &str = "\0the template's default\0";
 /// `salt` itself, one of its modules, or one function.
 #[derive(Clone)]
 pub struct Salt {
-    functions: Arc<dyn Functions>,
-    is_pillar_ordered: bool,
+    scope: Arc<Scope>,
     /// Empty, `module` or `module.function`.
     pub name: String,
 }
 
 impl Salt {
     pub fn new(scope: &Scope) -> Self {
-        Self {
-            functions: scope.functions.clone(),
-            is_pillar_ordered: is_pillar_ordered(&scope.settings),
-            name: String::new(),
-        }
+        Self { scope: Arc::new(scope.clone()), name: String::new() }
     }
 
     pub fn is_root(&self) -> bool {
@@ -44,7 +39,8 @@ impl Salt {
     /// The names that [`Salt::member`] knows.
     pub fn names(&self) -> Vec<String> {
         let prefix = if self.is_root() { String::new() } else { format!("{}.", self.name) };
-        self.functions
+        self.scope
+            .functions
             .names()
             .iter()
             .filter_map(|name| Some(name.strip_prefix(&prefix)?.to_owned()))
@@ -55,19 +51,22 @@ impl Salt {
         let name = if self.is_root() { name.to_owned() } else { format!("{}.{name}", self.name) };
         let member = Self { name, ..self.clone() };
         let exists =
-            if member.is_function() { self.functions.exists(&member.name) } else { member.is_module() };
+            if member.is_function() { self.scope.functions.exists(&member.name) } else { member.is_module() };
         exists.then(|| Object::Salt(member).into())
     }
 
     fn is_module(&self) -> bool {
         // The modules that templates use most are known without a list of every function.
-        self.functions.exists(&format!("{}.get", self.name)) || !self.names().is_empty()
+        self.scope.functions.exists(&format!("{}.get", self.name)) || !self.names().is_empty()
     }
 
     /// Functions work on copies. This adds what Salt's do to the template's own lists and dictionaries.
     pub fn call(&self, args: &Args) -> Result<Value> {
         match self.name.as_str() {
-            "pillar.get" | "grains.get" | "config.get" => self.get(args),
+            "pillar.get" | "config.get" => {
+                live_pillar::get(&self.scope, &self.name, args)?.map_or_else(|| self.get(args), Ok)
+            }
+            "grains.get" => self.get(args),
             "grains.filter_by" | "pillar.filter_by" => self.filter_by(args),
             "defaults.merge" if args.find(3, "in_place").flag(true)? => self.update(args, Some("src")),
             "defaults.update" if args.find(3, "in_place").flag(true)? => self.update(args, None),
@@ -77,19 +76,21 @@ impl Salt {
     }
 
     fn invoke(&self, args: &Args) -> Result<Value> {
-        let result = invoke(&*self.functions, &self.name, args)?;
+        let result = invoke(&*self.scope.functions, &self.name, args)?;
         let given = |index, name| args.find(index, name).0.cloned();
         // The arguments that the result is made from, and what its other dictionaries are like.
         let (models, is_ordered) = match self.name.as_str() {
             "pillar.get" | "config.get" if args.find(2, "merge").flag(false)? => {
-                ([given(1, "default"), None], self.is_pillar_ordered)
+                ([given(1, "default"), None], is_pillar_ordered(&self.scope.settings))
             }
             "pillar.get" | "config.get" => {
                 let default =
                     given(1, "default").filter(|default| compare::equal(default, &result).unwrap_or(false));
-                ([default, None], self.is_pillar_ordered)
+                ([default, None], is_pillar_ordered(&self.scope.settings))
             }
-            "pillar.item" | "pillar.items" | "pillar.raw" => ([None, None], self.is_pillar_ordered),
+            "pillar.item" | "pillar.items" | "pillar.raw" => {
+                ([None, None], is_pillar_ordered(&self.scope.settings))
+            }
             "slsutil.renderer" => ([None, None], true),
             "slsutil.merge" => ([given(0, "obj_a"), given(1, "obj_b")], false),
             "defaults.merge" | "defaults.deepcopy" => ([given(0, "dest"), given(1, "src")], false),
@@ -186,7 +187,7 @@ fn replacing<'a>(args: &Args<'a>, index: usize, name: &str, value: Value) -> Arg
 
 /// Makes `destination` equal to `updated`, which is a changed copy of it, so that its aliases see the change.
 /// What came unchanged from `source` is shared with it.
-fn absorb(destination: &Value, updated: &Value, source: Option<&Value>, depth: Depth) -> Result<()> {
+pub fn absorb(destination: &Value, updated: &Value, source: Option<&Value>, depth: Depth) -> Result<()> {
     let (destination, depth) = (destination.dict()?, depth.deeper()?);
     let source = source.and_then(|source| source.dict().ok());
     for (key, value) in updated.dict()?.entries() {

@@ -5,8 +5,10 @@ mod fnmatch;
 pub mod json;
 pub(crate) mod pretty;
 pub(crate) mod printing;
+mod random;
 pub mod regex;
 pub mod text;
+mod time;
 pub mod wrap;
 
 pub use address::is_private;
@@ -14,4 +16,6 @@ pub use fnmatch::fnmatch;
 pub use json::JsonStyle;
 pub use pretty::{pformat, pformat_indented};
 pub use printing::{float_repr, repr, str};
+pub use random::Random;
 pub use regex::{Flags, Match, Regex};
+pub use time::strftime;

@@ -2,6 +2,7 @@
 
 mod gpg;
 mod pipeline;
+mod stateconf;
 
 use std::sync::Arc;
 
@@ -9,6 +10,7 @@ use brine_proto::{Map, Value, map};
 pub(crate) use gpg::holds_message;
 pub use gpg::{KEEP_ENCRYPTED, decrypt};
 use pipeline::Renderer;
+pub(crate) use stateconf::Overrides;
 
 use crate::data::Marks;
 use crate::jinja::{self, Scope, Template};
@@ -35,10 +37,22 @@ pub fn render(
 
 /// Renders the SLS called `name`, which lies at `path`.
 pub(crate) fn sls(scope: &Scope, env: &str, path: &str, name: &str, extra: &Map) -> Result<Document, Error> {
+    sls_of_run(scope, env, path, name, extra, &mut Overrides::default())
+}
+
+/// Like [`sls`], for one of several files that may set each other's `stateconf` parameters.
+pub(crate) fn sls_of_run(
+    scope: &Scope,
+    env: &str,
+    path: &str,
+    name: &str,
+    extra: &Map,
+    overrides: &mut Overrides,
+) -> Result<Document, Error> {
     let text = read(scope, env, path)?;
     let mut variables = map! { "saltenv" => env, "sls" => name };
     variables.extend(extra.clone());
-    document(&Template { env, path: Some(path), text: &text }, scope, None, &variables)
+    run_pipeline(&Template { env, path: Some(path), text: &text }, scope, None, &variables, overrides)
 }
 
 /// Finds the errors that a file has whatever the grains and pillar, and runs nothing of it.
@@ -48,7 +62,9 @@ pub fn check_syntax(scope: &Scope, env: &str, path: &str) -> Result<(), Error> {
     let renderers =
         pipeline::choose(source.text(), None, &scope.settings).map_err(|error| error.at(source.start()))?;
     let template = Template { env, path: Some(path), text: source.text() };
-    if matches!(renderers.first(), Some(Renderer::Jinja)) && (text.contains("{%") || text.contains("{{")) {
+    if matches!(renderers.first(), Some(Renderer::Jinja | Renderer::Stateconf(_)))
+        && (text.contains("{%") || text.contains("{{"))
+    {
         return jinja::check_syntax(&template, scope);
     }
     document(&template, scope, None, &Map::new()).map(drop)
@@ -66,6 +82,16 @@ pub(crate) fn document(
     scope: &Scope,
     default_pipeline: Option<&str>,
     variables: &Map,
+) -> Result<Document, Error> {
+    run_pipeline(template, scope, default_pipeline, variables, &mut Overrides::default())
+}
+
+fn run_pipeline(
+    template: &Template,
+    scope: &Scope,
+    default_pipeline: Option<&str>,
+    variables: &Map,
+    overrides: &mut Overrides,
 ) -> Result<Document, Error> {
     let file = template.path.unwrap_or("<string>");
     let mut source = Source::new(file, template.text);
@@ -88,6 +114,10 @@ pub(crate) fn document(
             (Renderer::Jinja, None) => {
                 let template = Template { text: source.text(), ..*template };
                 source = Source::rendered(file, jinja::render(&template, scope, variables)?);
+            }
+            (Renderer::Stateconf(options), None) => {
+                let template = Template { text: source.text(), ..*template };
+                return stateconf::render(&template, scope, variables, options, overrides);
             }
             (Renderer::Yaml, None) => data = Some(read_yaml(&source, Dialect::Yaml)?),
             (Renderer::Yamlex, None) => data = Some(read_yaml(&source, Dialect::Yamlex)?),

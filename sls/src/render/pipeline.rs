@@ -3,6 +3,7 @@
 use brine_proto::Settings;
 use serde::Deserialize;
 
+use super::stateconf;
 use crate::Error;
 
 #[derive(Clone, Copy)]
@@ -12,6 +13,8 @@ pub(super) enum Renderer {
     Yamlex,
     Json,
     Gpg,
+    /// It stands alone, and runs Jinja and YAML itself.
+    Stateconf(stateconf::Options),
 }
 
 const RENDERERS: [(&str, Renderer); 5] = [
@@ -39,6 +42,11 @@ pub(super) fn choose(text: &str, default: Option<&str>, settings: &Settings) -> 
         .and_then(|line| line.strip_prefix("#!"))
         .filter(|rest| !rest.starts_with('/'));
     let pipeline = shebang.or(default).unwrap_or(options.renderer).trim();
+    if let ["stateconf", words @ ..] = &Vec::from_iter(pipeline.split_whitespace())[..]
+        && options.allows("stateconf")
+    {
+        return Ok(vec![Renderer::Stateconf(stateconf::Options::parse(words)?)]);
+    }
     let names = match pipeline.strip_suffix("_jinja").filter(|format| !format.contains('|')) {
         Some(format) => vec!["jinja", format],
         None => pipeline.split('|').map(|part| part.split_whitespace().next().unwrap_or_default()).collect(),
@@ -61,7 +69,10 @@ fn named(name: &str) -> Result<Renderer, Error> {
     let known = RENDERERS.map(|(name, _)| name);
     RENDERERS.iter().find(|(known, _)| *known == name).map(|(_, renderer)| *renderer).ok_or_else(|| {
         Error::new(format!("the renderer `{name}` is not available"))
-            .hint(format!("Brine runs no Python; its renderers are {}", known.join(", ")))
+            .hint(format!(
+                "Brine runs no Python; its renderers are {}, and stateconf alone",
+                known.join(", ")
+            ))
             .suggest(name, known)
     })
 }

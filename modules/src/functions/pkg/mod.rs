@@ -1,5 +1,6 @@
 //! `pkg`: which packages are installed, and which of two versions is newer.
 
+mod info;
 mod version;
 
 use std::collections::BTreeMap;
@@ -13,7 +14,7 @@ use parking_lot::Mutex;
 use crate::process::Command;
 use crate::{Context, Function, Result, function};
 
-pub const FUNCTIONS: &[Function] = &[VERSION, LIST_PKGS, VERSION_CMP];
+pub const FUNCTIONS: &[Function] = &[VERSION, LIST_PKGS, VERSION_CMP, info::INFO_INSTALLED];
 
 /// Each package's installed versions. Only kernels and their like have several.
 type Packages = BTreeMap<String, Vec<String>>;

@@ -1,14 +1,13 @@
 //! `strftime`.
 
-use std::fmt::Write;
-
 use chrono::{DateTime, Local, Months, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, Utc};
 use minijinja::Value;
 
 use crate::jinja::args::Builtin::Plain;
 use crate::jinja::args::{Args, Table};
-use crate::jinja::error::{Result, carry, error};
+use crate::jinja::error::{Result, carry};
 use crate::jinja::values::{Python, View};
+use crate::python::strftime;
 
 const DATES: [&str; 9] = [
     "%Y-%m-%d",
@@ -36,21 +35,7 @@ fn format(date: &Value, args: &Args) -> Result<Value> {
         "give seconds since 1970, a date such as `2002-12-25 10:30`, or `now`, `tomorrow` or `+2 days`";
     let moment = moment
         .ok_or_else(|| carry(crate::Error::new(format!("cannot read the date '{date}'")).hint(hint)))?;
-    let (format, mut out) = (format.text("%Y-%m-%d")?, String::new());
-    write!(out, "{}", moment.format(&translate(format, moment)))
-        .map_err(|_| error(format!("the date format '{format}' has an unknown `%` field")))?;
-    Ok(out.into())
-}
-
-/// Rewrites the fields in which Python differs from chrono. Its dates here have no time zone.
-fn translate(format: &str, moment: NaiveDateTime) -> String {
-    let seconds =
-        moment.and_local_timezone(Local).earliest().map_or(0, |local| local.timestamp()).to_string();
-    let changes = [("%f", "%6f"), ("%z", ""), ("%Z", ""), ("%s", &seconds)];
-    let change = |part: &str| {
-        changes.iter().fold(part.to_owned(), |part, (python, chrono)| part.replace(python, chrono))
-    };
-    Vec::from_iter(format.split("%%").map(change)).join("%%")
+    Ok(strftime(moment, format.text("%Y-%m-%d")?).map_err(carry)?.into())
 }
 
 fn from_timestamp(seconds: f64) -> Option<NaiveDateTime> {

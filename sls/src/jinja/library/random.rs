@@ -2,18 +2,16 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use indexmap::IndexSet;
 use minijinja::Value;
-use rand_mt::Mt;
-use sha2::{Digest, Sha512};
 
 use super::digests::digest;
 use super::lists::no_item;
 use crate::jinja::args::Builtin::{Bare, Plain};
 use crate::jinja::args::{Args, Optional, Table};
-use crate::jinja::error::{Result, error, fail};
+use crate::jinja::error::{Result, error};
 use crate::jinja::limits;
 use crate::jinja::values::{Python, list};
+use crate::python::Random;
 
 pub const FILTERS: Table = &[
     ("random", Bare(|items| Ok(fastrand::choice(items.items()?).unwrap_or_else(no_item)))),
@@ -53,34 +51,8 @@ fn random_mac(prefix: &Value) -> Result<Value> {
     Ok(format!("{}:{a:02X}:{b:02X}:{c:02X}", prefix.string()?).into())
 }
 
-/// With a seed this draws what Python's `random.sample` does, so files do not change.
 fn sample(items: &Value, count: usize, seed: Optional) -> Result<Value> {
-    let mut pool = items.items()?;
-    if count > pool.len() {
-        fail!("cannot draw {count} items from {}", pool.len());
-    }
-    let mut generator = generator(seed.given())?;
-    let mut below = |bound: usize| loop {
-        let drawn = (generator.next_u32() >> (bound as u32).leading_zeros()) as usize;
-        if drawn < bound {
-            break drawn;
-        }
-    };
-    let small_pool = 21 + if count > 5 { 4_usize.pow((count * 3 - 1).ilog(4) + 1) } else { 0 };
-    if pool.len() <= small_pool {
-        return Ok(list((0..count).map(|_| pool.swap_remove(below(pool.len()))).collect()));
-    }
-    let mut chosen = IndexSet::new();
-    while chosen.len() < count {
-        chosen.insert(below(pool.len()));
-    }
-    Ok(list(chosen.into_iter().map(|index| pool[index].clone()).collect()))
-}
-
-/// Salt seeds Python's generator with the seed's SHA-512 as text, to which Python adds that text's own.
-fn generator(seed: Option<&Value>) -> Result<Mt> {
-    let Some(seed) = seed else { return Ok(Mt::new(fastrand::u32(..))) };
-    let text = hex::encode(Sha512::digest(seed.string()?.as_bytes()));
-    let bytes = [text.as_bytes(), &Sha512::digest(&text)].concat();
-    Ok(Mt::new_with_key(Vec::from_iter(bytes.as_chunks().0.iter().rev().copied().map(u32::from_be_bytes))))
+    let (pool, seed) = (items.items()?, seed.given().map(|seed| seed.string()).transpose()?);
+    let too_few = error(format!("cannot draw {count} items from {}", pool.len()));
+    Random::hashed(seed.as_deref()).sample(pool, count).map(list).ok_or(too_few)
 }
