@@ -116,6 +116,7 @@ fn each_limit_refuses_by_name() {
         ("{{ [1] * 10 ** 12 }}", "more than 4000000 items"),
         ("{{ '2001:db8::/64' | network_hosts }}", "more than 4000000 items"),
         ("{{ range(10 ** 9) }}", "more than 100000 numbers"),
+        ("{{ 1 | json_query('@' ~ '.[@, @]' * 40) }}", "more than 256 MiB"),
         ("{{ 2 ** 200 }}", "128 bits"),
         (&format!("{large}{{{{ text }}}}{{% endfor %}}"), "writes more than 128 MiB"),
         (&format!("{{% for n in range(999) %}}{}{{% endfor %}}", "x".repeat(1 << 18)), "writes more than"),
