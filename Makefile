@@ -1,11 +1,12 @@
 # Every recipe runs with the tools and the shared build folder that scripts/with-tools sets up.
 WITH := scripts/with-tools
+DEMO := $(WITH) sh -c 'examples/demo "$$CARGO_TARGET_DIR/debug"'
 
 .PHONY: demo test lint build bench
 
 ## Three masters and five agents apply examples/, and lose their leader. KEEP=1 leaves them running.
 demo: build
-	$(WITH) sh -c 'examples/demo "$$CARGO_TARGET_DIR/debug"'
+	$(DEMO)
 
 build:
 	$(WITH) cargo build --locked
@@ -13,6 +14,7 @@ build:
 test: lint
 	$(WITH) --tests cargo test --locked --workspace
 	$(WITH) --tests scripts/conformance
+	$(DEMO) > /dev/null
 
 lint:
 	$(WITH) --tests cargo fmt --all --check
