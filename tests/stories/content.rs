@@ -174,7 +174,7 @@ fn check_and_explain_take_each_agents_grains_from_the_cluster() {
 
     master.run(&["check", "--agents=web1"]).succeeded();
     assert_fails_saying(&master.run(&["check", "--agents"]), &["all.sls:1", "rack", "web2"]);
-    assert!(master.run(&["explain", "web1", "where"]).succeeded().stdout.contains("all.sls:1: r7"));
+    assert!(master.run(&["explain", "web1", "where"]).succeeded().stdout.contains("all.sls:1: 'r7'"));
 }
 
 #[test]

@@ -127,7 +127,8 @@ pub fn is_transient(status: &Status) -> bool {
 
 /// A failed call's root cause, in words.
 pub fn describe(status: &Status) -> String {
-    std::iter::successors(status.source(), |&error| error.source())
-        .last()
-        .map_or_else(|| status.message().to_owned(), ToString::to_string)
+    let cause = std::iter::successors(status.source(), |&error| error.source()).last();
+    let words = cause.map_or_else(|| status.message().to_owned(), ToString::to_string);
+    // rustls's words for a peer that died, which h2 passes on as text alone.
+    if words.contains("close_notify") { "it closed the connection".to_owned() } else { words }
 }
