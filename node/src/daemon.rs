@@ -30,17 +30,15 @@ pub fn run(settings: Settings) -> Result<()> {
     let ended = runtime.block_on(serve(Arc::new(settings), options));
     // Nothing needs flushing: what was acknowledged is synced, and the rest is replayed or retried.
     runtime.shutdown_background();
-    ended.map_err(|error| match crate::node::free_disk(&data_dir) {
-        Ok((free, _)) if free < FULL_DISK_BYTES => error.context(format!(
+    // RocksDB's errors are text. The free space tells nothing now, as closing it gave back what it had reserved.
+    ended.map_err(|error| match format!("{error:#}").contains(nix::errno::Errno::ENOSPC.desc()) {
+        true => error.context(format!(
             "the disk of {} is full; free some space and start the master again",
             data_dir.display()
         )),
-        _ => error,
+        false => error,
     })
 }
-
-/// With less free space than this, a failure is put down to the disk.
-const FULL_DISK_BYTES: u64 = 1 << 20;
 
 async fn serve(settings: Arc<Settings>, options: Options) -> Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
