@@ -1,5 +1,5 @@
 //! The program that holds everything.
 
-fn main() -> std::process::ExitCode {
+fn main() {
     brine_cli::brine(brine_node::run)
 }

@@ -1,5 +1,6 @@
 //! Exit codes, and the error that ends a command with a particular one.
 
+use std::io::Write;
 use std::process::ExitCode;
 
 use crate::output::complain;
@@ -28,6 +29,22 @@ impl Exit {
     pub fn from_retcode(retcode: i32) -> Self {
         Self((retcode as u8).max((retcode != 0).into()))
     }
+
+    /// Ends the process without C++'s static destructors. RocksDB aborts if they run while one of its
+    /// databases is still in use on another thread.
+    pub fn at_once(self) -> ! {
+        _ = std::io::stdout().flush();
+        #[expect(unsafe_code, reason = "`_exit` has no preconditions")]
+        unsafe {
+            nix::libc::_exit(self.0.into())
+        }
+    }
+}
+
+impl From<Exit> for ExitCode {
+    fn from(exit: Exit) -> Self {
+        exit.0.into()
+    }
 }
 
 /// Ends a command with this code, and this text as it is on standard error.
@@ -44,14 +61,13 @@ impl Stop {
     }
 }
 
-pub fn conclude(outcome: anyhow::Result<Exit>) -> ExitCode {
-    let Exit(code) = outcome.unwrap_or_else(|error| {
+pub fn conclude(outcome: anyhow::Result<Exit>) -> Exit {
+    outcome.unwrap_or_else(|error| {
         let stop =
             error.downcast().unwrap_or_else(|error| Stop::new(Exit::FAILED, format!("error: {error:#}")));
         if !stop.message.is_empty() {
             complain(&stop.message);
         }
         stop.exit
-    });
-    code.into()
+    })
 }

@@ -49,13 +49,13 @@ const COMMANDS: &[Command] = &[
 ];
 
 /// `brine`. The master is handed in, so that this crate and `brine-agent` link none of it.
-pub fn brine(master: Daemon) -> ExitCode {
+pub fn brine(master: Daemon) -> ! {
     let run_master = |invocation: &_| daemon::run(invocation, Role::Master, master);
     let master = [command("master", "salt-master", "Run the master", &run_master)];
-    programs::dispatch("brine", &[COMMANDS, &master, AGENT_COMMANDS].concat())
+    programs::dispatch("brine", &[COMMANDS, &master, AGENT_COMMANDS].concat()).at_once()
 }
 
 /// `brine-agent`.
 pub fn brine_agent() -> ExitCode {
-    programs::dispatch("brine-agent", AGENT_COMMANDS)
+    programs::dispatch("brine-agent", AGENT_COMMANDS).into()
 }

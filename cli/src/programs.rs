@@ -2,7 +2,6 @@
 
 use std::ffi::OsString;
 use std::path::Path;
-use std::process::ExitCode;
 
 use brine_proto::suggest;
 
@@ -33,7 +32,7 @@ pub const fn command<'a>(
     Command { name, salt_name, about, run }
 }
 
-pub fn dispatch(program: &str, commands: &[Command]) -> ExitCode {
+pub fn dispatch(program: &str, commands: &[Command]) -> Exit {
     let mut args = std::env::args_os();
     let started_as = args.next().unwrap_or_default();
     let args: Vec<_> = args.collect();
