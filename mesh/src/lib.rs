@@ -1,0 +1,1 @@
+//! libp2p links between the masters of all sites. It knows nothing of Raft or Salt.
