@@ -15,13 +15,15 @@ use crate::link::Link;
 use crate::runner::Runner;
 use crate::{Options, remote};
 
+/// No feature level has changed what an agent stores, so an older one can always come back.
+const DATA_FORMAT: u32 = 1;
 const EVENTS_QUEUED_MAX: usize = 64;
 const PRUNE_INTERVAL: Duration = Duration::from_secs(3600);
 
 /// Runs the agent until it is told to stop. Its jobs go on, and the next run adopts them.
 pub fn run(settings: Settings) -> Result<()> {
     let options: Options = settings.view()?;
-    let _lock = disk::claim_data_dir(&options.data_dir)?;
+    let _lock = disk::claim_data_dir(&options.data_dir, DATA_FORMAT)?;
     let grains = brine_modules::grains::gather(&settings)?;
     let runner = Runner {
         journal: Journal::open(&options).context("cannot open the job journal")?,

@@ -46,7 +46,7 @@ enum Stage {
 }
 
 enum Step {
-    Matches(Job),
+    Matches(Box<Job>),
     Ended(Ending),
     Committed,
 }
@@ -103,8 +103,8 @@ impl Jobs {
 
     fn greet(&mut self, session: mpsc::UnboundedSender<FromAgent>) {
         self.session = Some(session);
-        let held = self.table.keys().copied().collect();
-        self.send(Outgoing::Hello(Hello { claimant: self.claimant, facts: Some(self.facts()), held }));
+        let (held, level) = (self.table.keys().copied().collect(), self.runner.link.options.level());
+        self.send(Outgoing::Hello(Hello { claimant: self.claimant, facts: Some(self.facts()), held, level }));
         self.table.keys().for_each(|jid| self.tell(*jid));
     }
 
@@ -139,7 +139,7 @@ impl Jobs {
                 self.advance(jid, Step::Committed).await;
             }
             Incoming::Probe(_) => self.send(Outgoing::ProbeReply(Empty {})),
-            Incoming::Ack(_) | Incoming::News(_) => {}
+            Incoming::Ack(_) | Incoming::News(_) | Incoming::Relocate(_) => {}
         }
     }
 
@@ -151,7 +151,7 @@ impl Jobs {
         let objection = self.runner.clone().objection(job.clone());
         self.enter(job.jid, Stage::Checking, async {
             match objection.await {
-                None => Step::Matches(job),
+                None => Step::Matches(Box::new(job)),
                 Some(reason) => Step::Ended(Ending::without_return(TargetStatus::Expired, reason)),
             }
         });
@@ -222,7 +222,7 @@ impl Jobs {
 
     async fn advance(&mut self, jid: u64, step: Step) {
         match step {
-            Step::Matches(job) => self.queue(job),
+            Step::Matches(job) => self.queue(*job),
             Step::Ended(ending) => {
                 // Whoever sees the result can then target the grains that the job set.
                 self.refresh_if_asked().await;

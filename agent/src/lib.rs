@@ -38,6 +38,13 @@ struct Options {
     pki_dir: PathBuf,
     cachedir: PathBuf,
     data_dir: PathBuf,
+    feature_level_max: Option<u32>,
+}
+
+impl Options {
+    fn level(&self) -> u32 {
+        brine_proto::level::capped(self.feature_level_max)
+    }
 }
 
 /// One thread does all the waiting, and functions run beside it.

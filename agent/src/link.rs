@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use brine_proto::net::{self, Address, Credential, Keepalive, Rank, describe};
 use brine_proto::wire::agents_client::AgentsClient;
 use brine_proto::wire::enrolment_client::EnrolmentClient;
-use brine_proto::wire::{AGENT_HEADER, EnrolRequest, FROM_MASTER_BYTES_MAX, KeyState, PROTOCOL};
+use brine_proto::wire::{AGENT_HEADER, EnrolRequest, FROM_MASTER_BYTES_MAX, KeyState};
 use brine_proto::{AgentId, Map, Settings, VERSION, disk};
 use parking_lot::Mutex;
 use tonic::metadata::MetadataValue;
@@ -129,7 +129,7 @@ impl Link {
     async fn enrol(&self, master: &Master, request: EnrolRequest) -> Result<KeyState> {
         let limit = ENROL_TIMEOUT + Duration::from_millis(request.wait_ms.into());
         let mut client = EnrolmentClient::with_interceptor(master.channel.clone(), self.name());
-        let request = EnrolRequest { protocol: PROTOCOL, version: VERSION.to_owned(), ..request };
+        let request = EnrolRequest { protocol: self.options.level(), version: VERSION.to_owned(), ..request };
         let reply = tokio::time::timeout(limit, client.enrol(request)).await.context("it does not answer")?;
         Ok(reply.map_err(|status| anyhow!(describe(&status)))?.get_ref().state())
     }

@@ -15,12 +15,13 @@ use crate::hub::Hub;
 use crate::node::Node;
 use crate::operator::Desk;
 use crate::options::Options;
-use crate::{agents, content, jobs, masters};
+use crate::{agents, content, jobs, level, masters};
 
 /// Runs the master until it is told to stop, or cannot go on without risking its data.
 pub fn run(settings: Settings) -> Result<()> {
     let options: Options = settings.view()?;
-    let _lock = disk::claim_data_dir(&options.data_dir)?;
+    level::check_cap(&options)?;
+    let _lock = disk::claim_data_dir(&options.data_dir, options.level())?;
     // Each agent takes a descriptor or two.
     let (_, most) = getrlimit(Resource::RLIMIT_NOFILE)?;
     _ = setrlimit(Resource::RLIMIT_NOFILE, most, most);
@@ -59,8 +60,9 @@ async fn serve(settings: Arc<Settings>, options: Options) -> Result<()> {
     tasks.spawn(desk.clone().listen(&options.sock_dir)?);
     let hub = Arc::new(Hub::default());
     let listening = hub.clone();
-    let store =
-        Arc::new(Store::open(&options.data_dir.join("state"), move |change| listening.announce(change))?);
+    let store = Store::open(&options.data_dir.join("state"), move |change| listening.announce(change))?;
+    let (data_dir, spoken) = (options.data_dir.clone(), options.level());
+    let store = Arc::new(store.guarding_level(move |level| level::mark_data(&data_dir, spoken, level))?);
     let cluster = tokio::select! {
         cluster = Cluster::start(config, store.clone(), &desk.waiting) => cluster?,
         () = told_to_stop() => return Ok(()),

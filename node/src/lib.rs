@@ -5,6 +5,7 @@ mod content;
 mod daemon;
 mod hub;
 mod jobs;
+mod level;
 mod masters;
 mod node;
 mod operator;

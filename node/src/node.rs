@@ -82,6 +82,7 @@ impl Node {
 
     /// Commits a command. A refusal is an error.
     pub async fn commit(&self, command: &Command) -> Result<Option<Answer>, Status> {
+        self.require_level(command.action.as_ref().map_or(0, Action::level)).await?;
         let outcome =
             self.cluster.propose(command.encode_to_vec().into()).await.map_err(|_| self.no_quorum())?;
         match Outcome::decode(outcome).map_err(io::Error::from)?.result {

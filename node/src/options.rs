@@ -19,6 +19,8 @@ pub struct Options {
     cluster_pool_port: u16,
     cluster_heartbeat_interval: f64,
     cluster_log_bytes: u64,
+    cluster_voter: bool,
+    feature_level_max: Option<u32>,
     pub data_dir: PathBuf,
     pub pki_dir: PathBuf,
     pub sock_dir: PathBuf,
@@ -41,6 +43,11 @@ pub struct Options {
 impl Options {
     pub fn cluster_id(&self) -> &str {
         self.cluster_id.as_deref().unwrap_or_default()
+    }
+
+    /// The highest feature level that this master speaks.
+    pub fn level(&self) -> u32 {
+        brine_proto::level::capped(self.feature_level_max)
     }
 
     pub fn agent_address(&self) -> Address {
@@ -69,6 +76,8 @@ impl Options {
             root_key_file: self.pki_dir.join(net::ROOT_KEY_FILE),
             heartbeat: Duration::from_secs_f64(self.cluster_heartbeat_interval),
             log_bytes: self.cluster_log_bytes,
+            level: self.level(),
+            voter: self.cluster_voter,
         })
     }
 }

@@ -13,11 +13,26 @@ pub fn create_private_dir(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
-/// The version of everything under a `data_dir`, kept in its file `format`.
-const DATA_FORMAT: u32 = 1;
+/// Holds the version of everything under a `data_dir`.
+const FORMAT_FILE: &str = "format";
 
-/// Locks a daemon's data folder for as long as the result is held, and checks that this release can read it.
-pub fn claim_data_dir(folder: &Path) -> io::Result<File> {
+/// The version of everything in a data folder. `None` if it has never been used.
+pub fn data_format(folder: &Path) -> io::Result<Option<u32>> {
+    let text = read_if_present(&folder.join(FORMAT_FILE))?;
+    let format = text.map(|bytes| String::from_utf8_lossy(&bytes).trim().parse()).transpose();
+    format.map_err(|_| io::Error::other("its file `format` is damaged"))
+}
+
+/// From now on, a release that reads only earlier formats refuses the folder.
+pub fn raise_data_format(folder: &Path, format: u32) -> io::Result<()> {
+    if data_format(folder)? >= Some(format) {
+        return Ok(());
+    }
+    write_durably(&folder.join(FORMAT_FILE), format!("{format}\n").as_bytes())
+}
+
+/// Locks a daemon's data folder for as long as the result is held, if its format is at most `format_max`.
+pub fn claim_data_dir(folder: &Path, format_max: u32) -> io::Result<File> {
     let claim = || {
         create_private_dir(folder)?;
         let lock = File::open(folder)?;
@@ -27,19 +42,12 @@ pub fn claim_data_dir(folder: &Path) -> io::Result<File> {
             }
             TryLockError::Error(error) => error,
         })?;
-        match read_if_present(&folder.join("format"))?
-            .map(|bytes| String::from_utf8_lossy(&bytes).trim().parse())
-        {
-            None => write_durably(&folder.join("format"), format!("{DATA_FORMAT}\n").as_bytes())?,
-            Some(Ok(DATA_FORMAT)) => {}
-            Some(Ok(other)) => {
-                let newer = format!(
-                    "it has format {other}, and this release reads format {DATA_FORMAT}; upgrade Brine"
-                );
-                return Err(io::Error::other(newer));
-            }
-            Some(Err(_)) => return Err(io::Error::other("its file `format` is damaged")),
+        if let Some(newer) = data_format(folder)?.filter(|format| *format > format_max) {
+            return Err(io::Error::other(format!(
+                "it has format {newer}, and this release reads up to format {format_max}; upgrade Brine"
+            )));
         }
+        raise_data_format(folder, 1)?;
         folder.parent().map_or(Ok(()), sync_dir)?;
         Ok(lock)
     };

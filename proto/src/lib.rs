@@ -6,6 +6,8 @@ pub mod call;
 pub mod disk;
 pub mod hash;
 pub mod id;
+#[cfg(feature = "wire")]
+pub mod level;
 pub mod manifest;
 #[cfg(feature = "wire")]
 pub mod net;

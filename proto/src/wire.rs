@@ -10,8 +10,8 @@ use crate::{Args, Hash, Return, Value};
 
 tonic::include_proto!("brine.v1");
 
-/// The level of the protocols that this program speaks.
-pub const PROTOCOL: u32 = 1;
+/// The lowest feature level that a peer may speak.
+pub const PROTOCOL: u32 = crate::level::FIRST;
 
 /// The metadata in which an agent names itself.
 pub const AGENT_HEADER: &str = "brine-agent-bin";

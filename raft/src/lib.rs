@@ -37,4 +37,7 @@ pub struct Config {
     pub root_key_file: PathBuf,
     pub heartbeat: Duration,
     pub log_bytes: u64,
+    /// The highest feature level that it speaks.
+    pub level: u32,
+    pub voter: bool,
 }

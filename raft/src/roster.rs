@@ -23,7 +23,10 @@ impl Roster {
         Self {
             leader: metrics.current_leader,
             term: metrics.vote.leader_id.term,
-            members: membership.nodes().map(|(id, member)| (*id, member.clone())).collect(),
+            members: membership
+                .nodes()
+                .map(|(id, member)| (*id, Member { founding_level: 0, ..member.clone() }))
+                .collect(),
             configs: membership.get_joint_config().clone(),
         }
     }

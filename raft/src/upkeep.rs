@@ -49,7 +49,12 @@ impl Cluster {
             if roster.is_voter(me.id) && roster.members.get(&me.id) == Some(me) && self.has_quorum() {
                 continue;
             }
-            let request = AdmitRequest { member: Some(me.clone()), ready: ready() };
+            let request = AdmitRequest {
+                member: Some(me.clone()),
+                ready: ready(),
+                level: self.config().level,
+                non_voting: !self.config().voter,
+            };
             _ = timeout(ADMISSION_TIMEOUT, async {
                 if self.ask_admission(request.clone()).await.is_err() {
                     // A master that is not listed hears of no leader, so it asks everyone.

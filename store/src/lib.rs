@@ -18,7 +18,7 @@ use brine_proto::wire::{Outcomes, Position, Proposal};
 use parking_lot::RwLock;
 use rocksdb::DB;
 
-pub use apply::enrolment;
+pub use apply::{NOT_HELD, enrolment, founding};
 pub use snapshot::Staged;
 use transaction::Transaction;
 pub use view::{Read, View};
@@ -40,12 +40,14 @@ pub enum Change {
 }
 
 type Listener = Box<dyn Fn(Change) + Send + Sync>;
+type LevelGuard = Box<dyn Fn(u32) -> io::Result<()> + Send + Sync>;
 
 pub struct Store {
     /// Holds one database per generation. Installing a snapshot starts the next.
     folder: PathBuf,
     current: RwLock<(u64, Arc<DB>)>,
     listener: Listener,
+    level_guard: LevelGuard,
 }
 
 impl Store {
@@ -56,7 +58,21 @@ impl Store {
         let db = database::open(&folder.join(generation.to_string()))?;
         disk::sync_dir(folder)?;
         let current = RwLock::new((generation, Arc::new(db)));
-        Ok(Self { folder: folder.to_owned(), current, listener: Box::new(listener) })
+        Ok(Self {
+            folder: folder.to_owned(),
+            current,
+            listener: Box::new(listener),
+            level_guard: Box::new(|_| Ok(())),
+        })
+    }
+
+    /// `guard` is given the state's feature level now, and each later one before it is written. It may refuse.
+    pub fn guarding_level(
+        self,
+        guard: impl Fn(u32) -> io::Result<()> + Send + Sync + 'static,
+    ) -> io::Result<Self> {
+        guard(self.view().level()?)?;
+        Ok(Self { level_guard: Box::new(guard), ..self })
     }
 
     pub fn view(&self) -> View {
@@ -73,6 +89,9 @@ impl Store {
             .map(|proposal| apply::proposal(&mut transaction, proposal))
             .collect::<io::Result<_>>()?;
         transaction.put(slots::position(), position);
+        if transaction.level()? > self.view().level()? {
+            (self.level_guard)(transaction.level()?)?;
+        }
         transaction.commit()?.into_iter().for_each(&self.listener);
         Ok(outcomes)
     }

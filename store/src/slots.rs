@@ -5,8 +5,8 @@
 use std::marker::PhantomData;
 
 use brine_proto::wire::{
-    Ending, Facts, Job, JobProgress, JobRef, Key, KeyState, PastRequest, Position, Revision, Target, Totals,
-    Tree,
+    Ending, Facts, FeatureLevel, Job, JobProgress, JobRef, Key, KeyState, PastRequest, Position, Removal,
+    Revision, Target, Totals, Tree,
 };
 use bytes::Bytes;
 
@@ -38,6 +38,14 @@ pub fn position() -> Slot<Position> {
 
 pub fn totals() -> Slot<Totals> {
     Slot::at(b"$")
+}
+
+pub fn level() -> Slot<FeatureLevel> {
+    Slot::at(b"L")
+}
+
+pub fn removal(master: u64) -> Slot<Removal> {
+    Slot::at(b"M").number(master)
 }
 
 pub fn request(id: &[u8]) -> Slot<PastRequest> {

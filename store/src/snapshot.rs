@@ -19,6 +19,7 @@ const CHUNK_BYTES: usize = 512 << 10;
 pub struct Staged {
     folder: TempDir,
     pub position: Position,
+    level: u32,
 }
 
 impl View {
@@ -63,11 +64,13 @@ impl Store {
             db.write_opt(batch, &options).map_err(io::Error::other)?;
         }
         db.flush().map_err(io::Error::other)?;
-        Ok(Staged { position: View(Arc::new(db)).position()?, folder })
+        let view = View(Arc::new(db));
+        Ok(Staged { position: view.position()?, level: view.level()?, folder })
     }
 
     /// Replaces the state. One rename decides it, so a crash leaves the old state or the new.
     pub fn install(&self, staged: Staged) -> io::Result<()> {
+        (self.level_guard)(staged.level)?;
         let old = self.current.read().0;
         let path = self.folder.join((old + 1).to_string());
         fs::rename(staged.folder.keep(), &path)?;

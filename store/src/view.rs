@@ -49,6 +49,16 @@ pub trait Read {
         Ok(self.get(&slots::totals())?.unwrap_or_default())
     }
 
+    /// The cluster's feature level.
+    fn level(&self) -> io::Result<u32> {
+        Ok(self.get(&slots::level())?.map_or(brine_proto::level::FIRST, |stored| stored.level))
+    }
+
+    /// Whether an operator has removed the master with this Raft id.
+    fn was_removed(&self, master: u64) -> io::Result<bool> {
+        Ok(self.get(&slots::removal(master))?.is_some())
+    }
+
     /// What a command with this request id came to, if it was applied not long ago.
     fn past_outcome(&self, request_id: &[u8]) -> io::Result<Option<outcome::Result>> {
         Ok(self.get(&slots::request(request_id))?.and_then(|past| past.outcome?.result))

@@ -101,6 +101,7 @@ impl Publisher {
                 as u64,
             subset,
             metadata: self.metadata.as_ref().map(Value::encode).unwrap_or_default().into(),
+            no_quorum: false,
         };
         ensure!(
             request.args.len() <= JOB_BYTES_MAX,

@@ -16,7 +16,7 @@ use crate::content;
 use crate::node::{Node, unexpected_outcome};
 
 pub async fn publish(node: &Arc<Node>, user: String, request: PublishRequest) -> Result<Published, Status> {
-    let PublishRequest { request_id, targeting, function, args, deliver_within_ms, subset, metadata } =
+    let PublishRequest { request_id, targeting, function, args, deliver_within_ms, subset, metadata, .. } =
         request;
     node.barrier().await?;
     // The first try may have gone through, and the target need not match the same agents now.
@@ -44,7 +44,7 @@ pub async fn publish(node: &Arc<Node>, user: String, request: PublishRequest) ->
     let uses_nodegroups = targeting.kind == "nodegroup" || targeting.kind.starts_with("compound");
     let nodegroups = if uses_nodegroups { node.options.nodegroups.encode().into() } else { Bytes::new() };
     let (jid, targeting, pins) = (Jid::now().0, Some(targeting), Some(content::current_pins(node)?));
-    let job = Job { jid, user, function, args, targeting, nodegroups, pins, metadata };
+    let job = Job { jid, user, function, args, targeting, nodegroups, pins, metadata, ..Job::default() };
     let publish =
         Publish { job: Some(job), targets, deliver_within_us: deliver_within_ms.saturating_mul(1000) };
     if publish.encoded_len() > JOB_BYTES_MAX {

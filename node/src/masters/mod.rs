@@ -61,6 +61,8 @@ pub fn own_state(node: &Node) -> MasterState {
         agents: node.presence.own_sessions(),
         free_disk_bytes: free_disk(&node.options.data_dir).map_or(0, |(free, _)| free),
         folders: TREES.map(|tree| node.content.shelf(tree).status()).into(),
+        level: node.options.level(),
+        ..MasterState::default()
     }
 }
 

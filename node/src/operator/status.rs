@@ -20,6 +20,7 @@ pub async fn cluster(node: &Node, report: ClusterReport) -> Result<ClusterReport
         root_fingerprint: node.cluster.root().fingerprint(),
         failures_tolerated: roster.spare(&node.presence.reachable_masters()).unwrap_or(0) as u32,
         job_cache_bytes: node.view().totals()?.job_cache_bytes,
+        level: node.view().level()?,
         ..report
     })
 }
@@ -43,6 +44,7 @@ pub fn masters(node: &Node) -> Vec<MasterReport> {
             role: role.to_owned(),
             reachable: state.is_some(),
             state,
+            agent_address: member.agent_address.clone(),
         });
     }
     reports.sort_by(|a, b| a.name.cmp(&b.name));

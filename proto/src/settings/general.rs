@@ -36,6 +36,7 @@ pub const SETTINGS: &[Setting] = &[
     setting("minion_id_remove_domain", Agent, Any, "false", "A domain to take off the default id, or `true` for any."),
     setting("log_level", Both, Choice(LOG_LEVELS), "warning", "What is logged to standard error."),
     setting("log_level_logfile", Both, Choice(LOG_LEVELS), "null", "What is logged to the file. The default is `log_level`."),
+    setting("log_format", Both, Choice(&["text", "json"]), "text", "`json` makes each line of a daemon's log one object, on standard error and in the file."),
     setting("log_file", Master, RootedPath, "/var/log/salt/master", "The log. It can be rotated without a signal."),
     setting("log_file", Agent, RootedPath, "/var/log/salt/minion", "The log. It can be rotated without a signal."),
     setting("output", Both, Text, "null", "The outputter. The default is the one that the function prefers, or `nested`."),

@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use brine_proto::net::{self, Address, Connection, Credential, JOIN, PrivateKey, PublicKey, Rank};
-use brine_proto::wire::{Greeting, Member, Membership, PROTOCOL};
+use brine_proto::wire::{Greeting, Member, Membership};
 use futures_util::future::join_all;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep, timeout};
@@ -45,7 +45,7 @@ pub async fn join(config: &Config, log: &Log, waiting: &watch::Sender<String>) -
     let on_disk = PrivateKey::load(&config.root_key_file)?;
     let stranger = Credential::self_signed(&PrivateKey::generate());
     let greeting = Greeting {
-        protocol: PROTOCOL,
+        protocol: config.level,
         cluster_id: config.cluster_id.clone(),
         member: Some(me.clone()),
         founded: bound_to.is_some(),
@@ -144,7 +144,8 @@ impl Seeker<'_> {
 
     async fn round(&self) -> Round {
         let replies = join_all(self.config.peers.iter().map(|address| self.greet(address))).await;
-        let (mut members, mut troubles) = (BTreeMap::from([(self.me.id, self.me.clone())]), Vec::new());
+        let me = Member { founding_level: self.config.level, ..self.me.clone() };
+        let (mut members, mut troubles) = (BTreeMap::from([(me.id, me)]), Vec::new());
         let mut lists = Vec::new();
         for (address, reply) in self.config.peers.iter().zip(replies) {
             let greeting = match reply {
@@ -154,7 +155,7 @@ impl Seeker<'_> {
                     continue;
                 }
             };
-            let member = greeting.member.unwrap_or_default();
+            let member = Member { founding_level: greeting.protocol, ..greeting.member.unwrap_or_default() };
             match PrivateKey::from_pem(&greeting.root_key) {
                 Some(root) if self.bound_to.as_ref().is_none_or(|mine| *mine == root.public()) => {
                     return Round::Join(Box::new(root));
@@ -209,6 +210,7 @@ async fn describe_self(config: &Config, id: u64) -> Member {
         name: config.name.clone(),
         peer_address: at(config.listen.port),
         agent_address: at(config.agent_port),
+        founding_level: 0,
     }
 }
 

@@ -72,15 +72,20 @@ impl Machine {
         let (mut proposals, mut responders) = (Vec::new(), Vec::new());
         for (entry, responder) in entries {
             position.applied = Some(log_id_out(entry.log_id));
-            responders.push((responder, matches!(entry.payload, EntryPayload::Normal(_))));
+            let proposed_before = proposals.len();
             match entry.payload {
                 EntryPayload::Blank => {}
                 EntryPayload::Normal(commands) => proposals.push(commands.0),
                 EntryPayload::Membership(membership) => {
                     (position.membership_id, position.membership) =
                         (position.applied, Some(membership_out(&membership)));
+                    if entry.log_id.index == 0 {
+                        let levels = membership.nodes().map(|(_, founder)| founder.founding_level);
+                        proposals.extend(levels.min().map(brine_store::founding));
+                    }
                 }
             }
+            responders.push((responder, proposals.len() > proposed_before));
         }
         let (store, index) = (self.store.clone(), index_of(&position));
         let mut outcomes = spawn_blocking(move || store.apply(&proposals, &position)).await??.into_iter();

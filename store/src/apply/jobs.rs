@@ -7,8 +7,8 @@ use std::io;
 
 use brine_proto::wire::TargetStatus::{Expired, Interrupted, Queued, Returned, Running};
 use brine_proto::wire::{
-    Ending, Expire, Job, JobProgress, JobRef, KeyState, Publish, RETURN_BYTES_MAX, RETURN_PART_BYTES,
-    Refusal, Report, ReturnPart, Speaker, Target, Verdict,
+    Ending, EnterJob, Expire, Job, JobProgress, JobRef, KeyState, Publish, RETURN_BYTES_MAX,
+    RETURN_PART_BYTES, Refusal, Report, ReturnPart, Speaker, Target, Verdict,
 };
 use prost::Message;
 
@@ -21,6 +21,7 @@ const TARGET_BYTES: usize = 160;
 const PARTS_MAX: u32 = (RETURN_BYTES_MAX / RETURN_PART_BYTES) as u32;
 /// An open job is not evicted to make room, so an agent may not open many by itself.
 const UNREPORTED_RECORDS_MAX: usize = 8;
+pub const NOT_HELD: &str = "it was not connected to the master that sent the job without a quorum";
 const TOO_LATE: &str = "it did not ask for the job in time";
 
 pub fn publish(state: &mut Transaction, publish: Publish, now: u64) -> Applied {
@@ -52,6 +53,22 @@ pub fn record(state: &mut Transaction, agent: &Speaker, job: Job, now: u64) -> A
     update_progress(state, jid, 0, now, |progress| progress.recorded = true)?;
     claim(state, agent, jid, now)?;
     Ok(Some(Answer::Jid(jid)))
+}
+
+/// Enters a job that one master granted by itself. No target is left queued, so none is offered it again.
+pub fn enter(state: &mut Transaction, entry: EnterJob, now: u64) -> Applied {
+    let EnterJob { job: Some(job), claimants } = entry else { return refuse(Refusal::Malformed) };
+    if let Some(entered) = state.job(job.jid)? {
+        return if entered == job { Ok(None) } else { refuse(Refusal::Malformed) };
+    }
+    let jid = create(state, job, &Vec::from_iter(claimants.keys().cloned()), now, now)?;
+    for (id, claimant) in claimants {
+        match claimant {
+            0 => expire_target(state, jid, &id, NOT_HELD, now)?,
+            _ => _ = claim(state, &Speaker { id, claimant, ..Speaker::default() }, jid, now)?,
+        }
+    }
+    Ok(None)
 }
 
 fn create(

@@ -1,5 +1,6 @@
 //! What each command does to the state. No clock or randomness: every replica must agree.
 
+mod cluster;
 mod content;
 mod jobs;
 mod keys;
@@ -11,6 +12,8 @@ use brine_proto::wire::outcome::Result as Answer;
 use brine_proto::wire::{Command, Outcome, Outcomes, PastRequest, Proposal, Refusal, Speaker};
 use prost::Message;
 
+pub use cluster::founding;
+pub use jobs::NOT_HELD;
 pub use keys::enrolment;
 
 use crate::transaction::Transaction;
@@ -63,6 +66,9 @@ fn dispatch(state: &mut Transaction, action: Action, speaker: Option<Speaker>, n
         (Action::Evict(evict), None) => jobs::evict(state, &evict.jids),
         (Action::CommitRevision(commit), None) => content::commit(state, commit, now),
         (Action::ForgetRequests(forget), None) => forget_requests(state, forget.before),
+        (Action::RaiseLevel(level), None) => cluster::raise_level(state, &level),
+        (Action::RemoveMaster(removal), None) => cluster::remove_master(state, &removal),
+        (Action::EnterJob(entry), None) => jobs::enter(state, entry, now),
         (Action::SetFacts(facts), Some(agent)) => {
             state.put(slots::facts(&agent.id), &facts);
             Ok(None)

@@ -4,36 +4,16 @@ use anyhow::Result;
 use brine_proto::wire::{ClusterReport, Empty, MasterReport};
 use brine_proto::{Map, Value, map};
 
-use super::words::{counted, or_null, size};
-use super::{SessionFlags, block_on, content};
 use crate::exit::Exit;
-use crate::flags::Invocation;
+use crate::fleet::words::{counted, or_null, size};
+use crate::fleet::{Session, SessionFlags, content};
 use crate::output::{Colour, Columns, Palette};
 
-/// Look at the cluster of masters.
-#[derive(clap::Parser)]
-struct Flags {
-    #[command(subcommand)]
-    action: Action,
-    #[command(flatten)]
-    session: SessionFlags,
-}
-
-#[derive(clap::Subcommand)]
-enum Action {
-    /// Show the masters, and exit with 1 if the cluster cannot take commands
-    Status,
-}
-
-pub fn run(invocation: &Invocation) -> Result<Exit> {
-    let Flags { action: Action::Status, session: flags } = invocation.parse(&[])?;
-    let session = flags.open(invocation)?;
-    block_on(async {
-        let report =
-            session.operator.call(|mut client| async move { client.cluster_status(Empty {}).await }).await?;
-        session.report(&flags, data(&report), || readable(&report, session.printer.palette()))?;
-        Ok(Exit::failed_if(!report.problem.is_empty()))
-    })
+pub async fn show(session: &Session, flags: &SessionFlags) -> Result<Exit> {
+    let report =
+        session.operator.call(|mut client| async move { client.cluster_status(Empty {}).await }).await?;
+    session.report(flags, data(&report), || readable(&report, session.printer.palette()))?;
+    Ok(Exit::failed_if(!report.problem.is_empty()))
 }
 
 fn data(report: &ClusterReport) -> Map {
@@ -44,6 +24,7 @@ fn data(report: &ClusterReport) -> Map {
         "problem" => or_null(&report.problem),
         "leader" => or_null(&report.leader),
         "term" => report.term,
+        "level" => brine_proto::level::stated(report.level),
         "failures_tolerated" => report.failures_tolerated,
         "root_fingerprint" => or_null(&report.root_fingerprint),
         "job_cache_bytes" => report.job_cache_bytes,
