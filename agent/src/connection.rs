@@ -83,18 +83,26 @@ impl<'a> Connection<'a> {
         crate::seconds(self.link.options.acceptance_wait_time).clamp(ACCEPTANCE_WAITS.0, ACCEPTANCE_WAITS.1)
     }
 
-    /// Passes the session's messages on until it breaks, or until a master with a quorum replaces one without.
+    /// Passes the session's messages on until it breaks, or until another master takes over: because this one
+    /// has no quorum, or has asked the agent to move.
     async fn converse(&mut self, master: &Master) -> Result<Master, Status> {
         // It holds at most a few messages for each job in the table.
         let (sender, outgoing) = mpsc::unbounded_channel::<FromAgent>();
         _ = self.events.send(Event::Connected(sender)).await;
         let mut incoming =
             self.link.agents(master).session(UnboundedReceiverStream::new(outgoing)).await?.into_inner();
-        let mut search = None;
+        let (mut search, mut relocation) = (None, None);
         loop {
             let message = tokio::select! {
                 message = incoming.message() => message?.ok_or_else(|| Status::unavailable("it ended the session"))?,
                 Some(better) = async { Some(search.as_mut()?.await) } => return Ok(better),
+                Some(found) = async { Some(relocation.as_mut()?.await) } => match found {
+                    Some(other) => return Ok(other),
+                    None => {
+                        relocation = None;
+                        continue;
+                    }
+                },
             };
             match message.message {
                 Some(Message::News(news)) if news.has_quorum => {
@@ -108,6 +116,10 @@ impl<'a> Connection<'a> {
                         master.address
                     ));
                     search = Some(Box::pin(find_another(self.link, &master.address)));
+                }
+                Some(Message::Relocate(to)) => {
+                    relocation
+                        .get_or_insert_with(|| Box::pin(find_among(self.link, to.masters, &master.address)));
                 }
                 Some(message) => _ = self.events.send(Event::Message(Box::new(message))).await,
                 None => {}
@@ -132,14 +144,21 @@ impl<'a> Connection<'a> {
     }
 }
 
+/// One of the `named` masters or, if none is named, any but the current one.
+async fn find_among(link: &Link, named: Vec<String>, current: &Address) -> Option<Master> {
+    let mut others =
+        if named.is_empty() { link.candidates(None) } else { Address::parse_lines(&named.join("\n")) };
+    others.retain(|address| address != current);
+    let found = link.find(others, Keepalive::PROMPT).await;
+    found.inspect_err(|trouble| tracing::debug!("staying with the master at {current}: {trouble}")).ok()
+}
+
 async fn find_another(link: &Link, current: &Address) -> Master {
     let mut backoff = Backoff::default();
     loop {
-        let mut others = link.candidates(None);
-        others.retain(|address| address != current);
-        match link.find(others, Keepalive::PROMPT).await {
-            Ok(master) => return master,
-            Err(_) => backoff.pause().await,
+        match find_among(link, Vec::new(), current).await {
+            Some(master) => return master,
+            None => backoff.pause().await,
         }
     }
 }

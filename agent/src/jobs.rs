@@ -23,7 +23,7 @@ use crate::runner::Runner;
 const JOBS_MAX: usize = 4096;
 const PROCESSES_MAX: usize = 256;
 /// A larger return would hold up the session, so it goes over another connection.
-const SESSION_RETURN_BYTES: usize = 64 << 10;
+pub const SESSION_RETURN_BYTES: usize = 64 << 10;
 const DELIVERY_RETRY_PAUSE: Duration = Duration::from_secs(10);
 const REFRESH_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -195,7 +195,7 @@ impl Jobs {
         let (job, runner) = (job.clone(), self.runner.clone());
         match verdict {
             Verdict::Granted => {
-                tracing::info!("running job {} ({}) for {}", Jid(jid), job.function, job.user);
+                tracing::info!(jid = %Jid(jid), function = job.function, user = job.user, "running a job");
                 let apart = !brine_modules::is_quick(&job.function);
                 return self.enter(jid, Stage::Running { apart }, async move {
                     Step::Ended(if apart { runner.run_apart(job).await } else { runner.run_here(job).await })

@@ -15,6 +15,7 @@ use tokio::task::spawn_blocking;
 
 use crate::client::Client;
 use crate::job_process::Brief;
+use crate::jobs::SESSION_RETURN_BYTES;
 use crate::journal::Journal;
 use crate::link::Link;
 use crate::remote::{JOB_PATIENCE, PillarCache, Remote};
@@ -38,7 +39,13 @@ impl Runner {
 
     fn machine(&self, job: &Job) -> Machine {
         let pins = Some(job.pins.clone().unwrap_or_default());
-        let upstream = Arc::new(Remote::new(self.client(), job.jid, pins, self.pillar.clone()));
+        // Whoever sends a job in an outage cannot wait for the outage to end.
+        let client = if job.no_quorum {
+            Arc::new(Client::new(self.link.clone(), Duration::ZERO))
+        } else {
+            self.client()
+        };
+        let upstream = Arc::new(Remote::new(client, job.jid, pins, self.pillar.clone()));
         Machine { settings: self.link.settings.clone(), grains: self.grains.clone(), upstream }
     }
 
@@ -65,6 +72,8 @@ impl Runner {
 
     pub async fn run_here(self, job: Job) -> Ending {
         let (machine, limit) = (self.machine(&job), self.link.options.max_return_bytes);
+        // Without a quorum, the session is the only way to a master.
+        let limit = if job.no_quorum { limit.min(SESSION_RETURN_BYTES) } else { limit };
         let run = move || {
             let result = match Args::decode(&job.args) {
                 Ok(args) => brine_modules::run(&machine, &describe(job, args)),

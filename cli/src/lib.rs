@@ -38,7 +38,7 @@ const COMMANDS: &[Command] = &[
     command("run", "salt-run", "Call a runner, such as jobs.lookup_jid", &fleet::runner::run),
     command("cp", "salt-cp", "Copy files to agents", &fleet::copy::run),
     command("agents", "", "List the agents, and why any cannot get in", &fleet::agents::run),
-    command("cluster", "", "Show the masters and their health", &fleet::cluster::run),
+    command("cluster", "", "Watch, upgrade and change the masters", &fleet::cluster::run),
     command("content", "", "Show, publish, pull and roll back file and pillar roots", &fleet::content::run),
     command("check", "", "Find the errors in states and pillar, and change nothing", &check::run),
     command("explain", "", "Say which pillar file and line gave a value", &check::explain::run),

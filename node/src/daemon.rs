@@ -15,7 +15,7 @@ use crate::hub::Hub;
 use crate::node::Node;
 use crate::operator::Desk;
 use crate::options::Options;
-use crate::{agents, content, jobs, level, masters};
+use crate::{agents, content, jobs, level, masters, monitoring};
 
 /// Runs the master until it is told to stop, or cannot go on without risking its data.
 pub fn run(settings: Settings) -> Result<()> {
@@ -58,6 +58,9 @@ async fn serve(settings: Arc<Settings>, options: Options) -> Result<()> {
     let mut tasks = JoinSet::new();
     let desk = Desk::new(&options);
     tasks.spawn(desk.clone().listen(&options.sock_dir)?);
+    if let Some(address) = options.metrics_address() {
+        tasks.spawn(monitoring::listen(address, desk.clone()).await?);
+    }
     let hub = Arc::new(Hub::default());
     let listening = hub.clone();
     let store = Store::open(&options.data_dir.join("state"), move |change| listening.announce(change))?;
@@ -73,6 +76,9 @@ async fn serve(settings: Arc<Settings>, options: Options) -> Result<()> {
     tasks.spawn(masters::take_part(node.clone()));
     tasks.spawn(masters::observe_others(node.clone()));
     tasks.spawn(masters::spread_news(node.clone()));
+    tasks.spawn(masters::drain::keep_drained(node.clone()));
+    tasks.spawn(masters::rebalance_forever(node.clone()));
+    tasks.spawn(jobs::outage::record_forever(node.clone()));
     tasks.spawn(agents::serve(node.clone(), listener, desk));
     tasks.spawn(jobs::sweep_forever(node.clone()));
     for tree in brine_proto::wire::TREES {
@@ -80,10 +86,13 @@ async fn serve(settings: Arc<Settings>, options: Options) -> Result<()> {
         tasks.spawn(content::keep_bodies(node.clone(), tree));
     }
     tokio::select! {
-        Some(ended) = tasks.join_next() => ended?.context("the master has to stop"),
-        () = told_to_stop() => {
-            node.cluster.hand_over(&node.presence.reachable_masters()).await;
-            Ok(())
-        }
+        Some(ended) = tasks.join_next() => return ended?.context("the master has to stop"),
+        () = told_to_stop() => {}
     }
+    // Whoever says it twice will not wait.
+    tokio::select! {
+        _ = masters::drain::start(&node) => {}
+        () = told_to_stop() => {}
+    }
+    Ok(())
 }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use brine_proto::wire::Move;
 use brine_store::Change;
 use parking_lot::Mutex;
 use tokio::sync::{Notify, watch};
@@ -24,6 +25,7 @@ pub struct Mail {
     pub offers: Vec<u64>,
     /// Its key or its other sessions may have changed, or offers were missed.
     pub look_again: bool,
+    pub relocate: Option<Move>,
 }
 
 #[derive(Default)]
@@ -63,6 +65,13 @@ impl Hub {
     /// Has this agent's sessions look again.
     pub fn nudge(&self, id: &str) {
         self.mailboxes.lock().get(id).into_iter().flatten().for_each(|mailbox| mailbox.post(None));
+    }
+
+    pub fn ask_to_move(&self, id: &str, to: &Move) {
+        for mailbox in self.mailboxes.lock().get(id).into_iter().flatten() {
+            mailbox.mail.lock().relocate = Some(to.clone());
+            mailbox.arrived.notify_one();
+        }
     }
 
     pub fn subscribe(self: &Arc<Self>, id: &str) -> Subscription {

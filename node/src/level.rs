@@ -43,10 +43,7 @@ pub fn check_cap(options: &Options) -> Result<()> {
 /// Runs before the state takes a level, so that no older program ever opens a state that is beyond it.
 pub fn mark_data(data_dir: &Path, spoken: u32, level: u32) -> io::Result<()> {
     if level > spoken {
-        return Err(io::Error::other(format!(
-            "the cluster is at feature level {level}, and this master speaks only up to {spoken}; upgrade it, or \
-             raise its `feature_level_max`"
-        )));
+        return Err(io::Error::other(level::too_old(level, spoken)));
     }
     disk::raise_data_format(data_dir, level)
 }

@@ -7,6 +7,7 @@ mod hub;
 mod jobs;
 mod level;
 mod masters;
+mod monitoring;
 mod node;
 mod operator;
 mod options;

@@ -18,6 +18,9 @@ use tonic::Status;
 
 use crate::content::Content;
 use crate::hub::Hub;
+use crate::jobs::outage::Outage;
+use crate::masters::drain::Drain;
+use crate::monitoring::Metrics;
 use crate::options::Options;
 use crate::pillar::Pool;
 use crate::presence::Presence;
@@ -30,6 +33,9 @@ pub struct Node {
     pub presence: Presence,
     pub content: Content,
     pub pillar: Pool,
+    pub drain: Drain,
+    pub outage: Outage,
+    pub metrics: Metrics,
     /// What agents are told about the cluster.
     pub news: watch::Sender<ClusterNews>,
     /// When this master last came to have a quorum.
@@ -49,6 +55,9 @@ impl Node {
         Arc::new(Self {
             presence: Presence::new(cluster.me().id, hub.clone()),
             pillar: Pool::default(),
+            drain: Drain::default(),
+            outage: Outage::new(&options.data_dir),
+            metrics: Metrics::default(),
             news: watch::Sender::default(),
             quorate_since: Mutex::new(Instant::now()),
             settings,
@@ -83,8 +92,12 @@ impl Node {
     /// Commits a command. A refusal is an error.
     pub async fn commit(&self, command: &Command) -> Result<Option<Answer>, Status> {
         self.require_level(command.action.as_ref().map_or(0, Action::level)).await?;
-        let outcome =
-            self.cluster.propose(command.encode_to_vec().into()).await.map_err(|_| self.no_quorum())?;
+        let began = Instant::now();
+        let Ok(outcome) = self.cluster.propose(command.encode_to_vec().into()).await else {
+            self.metrics.commit_failures.inc();
+            return Err(self.no_quorum());
+        };
+        self.metrics.commit_seconds.observe(began.elapsed().as_secs_f64());
         match Outcome::decode(outcome).map_err(io::Error::from)?.result {
             Some(Answer::Refused(refusal)) => Err(explain(Refusal::try_from(refusal).unwrap_or_default())),
             answer => Ok(answer),
@@ -94,6 +107,11 @@ impl Node {
     /// Commits a command that needs neither a speaker nor a request id.
     pub async fn act(&self, action: Action) -> Result<Option<Answer>, Status> {
         self.commit(&Command { action: Some(action), ..Command::default() }).await
+    }
+
+    /// How many more masters can fail without stopping the cluster.
+    pub fn failures_tolerated(&self) -> u32 {
+        self.cluster.roster().spare(&self.presence.reachable_masters()).unwrap_or(0) as u32
     }
 
     /// Why this master cannot answer for the cluster, naming the masters that are missing.

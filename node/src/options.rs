@@ -20,6 +20,9 @@ pub struct Options {
     cluster_heartbeat_interval: f64,
     cluster_log_bytes: u64,
     cluster_voter: bool,
+    pub cluster_rebalance_rate: f64,
+    metrics_interface: String,
+    metrics_port: Option<u16>,
     feature_level_max: Option<u32>,
     pub data_dir: PathBuf,
     pub pki_dir: PathBuf,
@@ -52,6 +55,13 @@ impl Options {
 
     pub fn agent_address(&self) -> Address {
         Address { host: self.interface.trim_matches(['[', ']']).to_owned(), port: self.ret_port }
+    }
+
+    pub fn metrics_address(&self) -> Option<Address> {
+        Some(Address {
+            host: self.metrics_interface.trim_matches(['[', ']']).to_owned(),
+            port: self.metrics_port?,
+        })
     }
 
     pub fn cluster(&self) -> Result<brine_raft::Config> {

@@ -27,7 +27,7 @@ pub struct Seen {
     pub master: u64,
     /// When `sighting.age_ms` was true.
     as_of: Instant,
-    /// It ended because its master went away, so the agent is likely to turn up at another.
+    /// It ended because its master went away or sent it on, so the agent is likely to turn up at another.
     pub with_master: bool,
 }
 
@@ -104,8 +104,8 @@ impl Presence {
     }
 
     pub fn heard(&self, master: u64, sighting: Sighting) {
-        let (new, table) =
-            (Seen { sighting, master, as_of: Instant::now(), with_master: false }, &mut *self.table.lock());
+        let new = Seen { with_master: sighting.moving, sighting, master, as_of: Instant::now() };
+        let table = &mut *self.table.lock();
         if new.is_stranger() && !table.agents.contains_key(&new.sighting.id) {
             if table.strangers >= STRANGERS_MAX {
                 return;
@@ -188,6 +188,14 @@ impl Presence {
 
     pub fn own_sessions(&self) -> u64 {
         self.own_sessions.load(Ordering::Relaxed)
+    }
+
+    /// The sessions that are open at this master.
+    pub fn own_sightings(&self) -> Vec<Sighting> {
+        let table = self.table.lock();
+        let own =
+            table.agents.values().flatten().filter(|seen| seen.master == self.me && seen.sighting.connected);
+        own.map(|seen| seen.sighting.clone()).collect()
     }
 
     /// Those who knocked and were not let in.

@@ -18,6 +18,14 @@ pub fn capped(cap: Option<u32>) -> u32 {
     cap.map_or(LATEST, |cap| cap.clamp(FIRST, LATEST))
 }
 
+/// Why a master cannot be in a cluster that has risen past it.
+pub fn too_old(cluster_level: u32, spoken: u32) -> String {
+    format!(
+        "the cluster is at feature level {cluster_level}, and this master speaks only up to {spoken}; upgrade it, or \
+         raise its `feature_level_max`"
+    )
+}
+
 impl Action {
     /// The level that a cluster must have before this may enter its log.
     pub fn level(&self) -> u32 {

@@ -33,6 +33,8 @@ pub const RETURN_PART_BYTES: usize = 512 << 10;
 /// The largest return.
 pub const RETURN_BYTES_MAX: usize = 64 << 20;
 
+pub const TWO_VOTERS: &str = "with two voters, the loss of either stops the cluster; add a third, or set `cluster_voter: false` on one";
+
 pub const TREES: [Tree; 2] = [Tree::Files, Tree::Pillar];
 
 /// A fresh id for a call that may be repeated.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, ensure};
 use brine_proto::net::{Connection, Credential, PublicKey};
 use brine_proto::wire::consensus_server::ConsensusServer;
-use brine_proto::wire::{FROM_MASTER_BYTES_MAX, Member};
+use brine_proto::wire::{FROM_MASTER_BYTES_MAX, Member, TWO_VOTERS};
 use brine_store::Store;
 use futures_util::StreamExt;
 use openraft::async_runtime::WatchReceiver;
@@ -84,10 +84,13 @@ impl Cluster {
         }
         let members =
             raft.with_raft_state(|state| state.membership_state.effective().nodes().count()).await?;
-        ensure!(
-            !config.peers.is_empty() || members <= 1,
-            "this master's data belongs to a cluster of {members}; list the others in `cluster_peers`"
-        );
+        if config.peers.is_empty() && members > 1 {
+            let advice = format!(
+                "this master's data belongs to a cluster of {members}; list the others in `cluster_peers`"
+            );
+            ensure!(config.secret.is_some(), "{advice}, and set `cluster_secret`");
+            tracing::warn!("{advice}, or it cannot find them if it loses its data");
+        }
 
         let (proposals, queue) = mpsc::channel(quorum::QUEUE_MAX);
         Ok(Self(Arc::new(Shared {
@@ -120,16 +123,12 @@ impl Cluster {
             .add_routes(routes.add_service(consensus))
             .serve_with_incoming(ReceiverStream::new(connections).map(Ok::<_, std::io::Error>));
         let endless = async {
-            tokio::join!(
-                self.confirm_forever(),
-                self.pack_forever(queue),
-                self.discover_forever(),
-                self.seek_admission_forever(holds_all_content),
-            );
+            tokio::join!(self.confirm_forever(), self.pack_forever(queue), self.discover_forever(),);
         };
         tokio::select! {
             biased;
             stopped = self.follow_roster() => Err(stopped),
+            refusal = self.seek_admission(holds_all_content) => Err(refusal),
             chores = self.do_chores_forever() => chores.context("cannot compact the Raft log"),
             served = server => served.context("cannot serve the other masters"),
             () = endless => Ok(()),
@@ -146,6 +145,10 @@ impl Cluster {
             {
                 tracing::info!("master {} leads, in term {}", leader.name, roster.term);
             }
+            if roster.has_two_voters() && !self.roster().has_two_voters() {
+                tracing::warn!("{TWO_VOTERS}");
+            }
+            self.peers().follow(&roster);
             self.0.roster.send_if_modified(|old| std::mem::replace(old, roster.clone()) != roster);
             if metrics.changed().await.is_err() {
                 return match self.metrics().running_state {

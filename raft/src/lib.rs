@@ -2,9 +2,11 @@
 //!
 //! This is the only crate that names openraft's types, and none of them reaches a disk or a wire.
 
+mod admission;
 mod cluster;
 mod founding;
 mod leader;
+mod membership;
 mod quorum;
 mod roster;
 mod storage;

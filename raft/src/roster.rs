@@ -35,6 +35,15 @@ impl Roster {
         self.configs.iter().any(|voters| voters.contains(&id))
     }
 
+    pub fn voters(&self) -> BTreeSet<u64> {
+        self.configs.iter().flatten().copied().collect()
+    }
+
+    /// They are worse than one: the cluster needs both.
+    pub fn has_two_voters(&self) -> bool {
+        self.voters().len() == 2
+    }
+
     /// How many of `present` can go while a majority remains. `None` if they are no majority.
     pub fn spare(&self, present: &BTreeSet<u64>) -> Option<usize> {
         let spare_in =

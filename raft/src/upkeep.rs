@@ -1,19 +1,16 @@
-//! The cluster's standing chores: finding peers, becoming a voter, compacting the log.
+//! The cluster's standing chores: finding peers and compacting the log.
 
 use std::collections::HashMap;
 use std::io;
 use std::time::Duration;
 
 use brine_proto::net::describe;
-use brine_proto::wire::{AdmitRequest, Member};
 use futures_util::future::join_all;
 use tokio::time::{Instant, sleep, timeout};
 
-use crate::{Cluster, Lane};
+use crate::Cluster;
 
 const DISCOVERY_INTERVAL: Duration = Duration::from_secs(2);
-const ADMISSION_INTERVAL: Duration = Duration::from_millis(200);
-const ADMISSION_TIMEOUT: Duration = Duration::from_secs(10);
 const CHORE_INTERVAL: Duration = Duration::from_secs(1);
 /// In heartbeats. After this long, openraft's own timer has fired.
 const HASTE_LASTS: u32 = 7;
@@ -36,39 +33,6 @@ impl Cluster {
                 }
             }
             sleep(DISCOVERY_INTERVAL).await;
-        }
-    }
-
-    /// Keeps this master listed as a voter. It is promoted only while `ready` says that it holds all content.
-    pub(crate) async fn seek_admission_forever(&self, ready: impl Fn() -> bool) {
-        let me = self.me();
-        loop {
-            sleep(ADMISSION_INTERVAL).await;
-            // Without a quorum, the roster may be from before this master was replaced.
-            let roster = self.roster();
-            if roster.is_voter(me.id) && roster.members.get(&me.id) == Some(me) && self.has_quorum() {
-                continue;
-            }
-            let request = AdmitRequest {
-                member: Some(me.clone()),
-                ready: ready(),
-                level: self.config().level,
-                non_voting: !self.config().voter,
-            };
-            _ = timeout(ADMISSION_TIMEOUT, async {
-                if self.ask_admission(request.clone()).await.is_err() {
-                    // A master that is not listed hears of no leader, so it asks everyone.
-                    join_all(self.peers().discovered().iter().map(|peer| self.admit_through(peer, &request)))
-                        .await;
-                }
-            })
-            .await;
-        }
-    }
-
-    async fn admit_through(&self, peer: &Member, request: &AdmitRequest) {
-        if let Ok(mut client) = self.peers().client(peer, Lane::Control) {
-            _ = client.admit(request.clone()).await;
         }
     }
 

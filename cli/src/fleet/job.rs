@@ -12,7 +12,7 @@ use futures_util::{StreamExt, TryStreamExt};
 use serde::Deserialize;
 
 use super::{Session, target, words};
-use crate::operator::Operator;
+use crate::operator::{Client, Operator};
 use crate::output::{Outputter, complain};
 
 /// How long a job stays open for agents once nobody waits for it. A command that waits closes it itself.
@@ -37,6 +37,8 @@ pub struct Publisher {
     /// With this, agents that have not started when the command ends still may.
     pub deliver_within: Option<Duration>,
     pub metadata: Option<Value>,
+    /// If this machine's master has no quorum, it sends the job to its own agents.
+    pub no_quorum: bool,
 }
 
 /// A job that the cluster has committed.
@@ -80,6 +82,7 @@ impl Publisher {
             gather_timeout: Duration::from_secs_f64(seconds.gather_job_timeout),
             deliver_within: None,
             metadata: None,
+            no_quorum: false,
         })
     }
 
@@ -101,7 +104,7 @@ impl Publisher {
                 as u64,
             subset,
             metadata: self.metadata.as_ref().map(Value::encode).unwrap_or_default().into(),
-            no_quorum: false,
+            no_quorum: self.no_quorum,
         };
         ensure!(
             request.args.len() <= JOB_BYTES_MAX,
@@ -109,8 +112,13 @@ impl Publisher {
             words::size(request.args.len() as u64),
             words::size(JOB_BYTES_MAX as u64),
         );
-        let published =
-            self.operator.call(|mut client| async move { client.publish(request.clone()).await }).await?;
+        let publish = |mut client: Client| async move { client.publish(request.clone()).await };
+        // Without a quorum, a second master could not tell that the first had sent the job.
+        let published = if self.no_quorum {
+            self.operator.call_local(publish).await?
+        } else {
+            self.operator.call(publish).await?
+        };
         warn_of(&published.warnings);
         let strangers =
             if subset == 0 { target::unmatched(targeting, &published.targets) } else { Vec::new() };

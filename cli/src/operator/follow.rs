@@ -59,6 +59,10 @@ impl Follower {
     async fn follow(&mut self) -> Result<(), Status> {
         loop {
             match self.watch().await {
+                // A master that has stopped is best left at once.
+                Err(status) if is_transient(&status) && self.lost_at.is_none() => {
+                    self.lost_at = Some(Instant::now())
+                }
                 Err(status) if is_transient(&status) && self.is_patient() => {
                     tokio::time::sleep(RETRY_PAUSE).await;
                 }
@@ -67,9 +71,8 @@ impl Follower {
         }
     }
 
-    fn is_patient(&mut self) -> bool {
-        let lost_at = *self.lost_at.get_or_insert_with(Instant::now);
-        Instant::now() < self.deadline.max(lost_at + OUTAGE_PATIENCE)
+    fn is_patient(&self) -> bool {
+        Instant::now() < self.deadline || self.lost_at.is_some_and(|at| at.elapsed() < OUTAGE_PATIENCE)
     }
 
     async fn watch(&mut self) -> Result<(), Status> {

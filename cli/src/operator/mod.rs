@@ -1,5 +1,6 @@
 //! The operator's line to the cluster: this machine's master, or another one when that fails.
 
+mod direct;
 mod follow;
 mod route;
 
@@ -12,6 +13,7 @@ use brine_proto::net::{describe, is_transient};
 use tokio::sync::Mutex;
 use tonic::{Response, Status};
 
+pub use direct::Direct;
 pub use route::Client;
 use route::{Line, Routes};
 

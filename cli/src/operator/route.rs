@@ -64,25 +64,32 @@ impl Routes {
                 Err(trouble) => trouble,
             },
         };
-        // Whoever can read the root's key commands the cluster anyway.
-        let Ok(Some(root)) = PrivateKey::load(&self.pki_dir.join(net::ROOT_KEY_FILE)) else {
-            return Err(trouble);
-        };
-        let credential = Credential::issue(&root, Rank::Operator);
-        let listed = std::fs::read_to_string(self.data_dir.join(net::MASTERS_FILE)).unwrap_or_default();
-        let others = Address::parse_lines(&listed)
-            .into_iter()
-            .filter(|address| !tried.contains(&Route::Remote(address.clone())));
-        let attempts = others.map(async |address| {
-            let (stream, peer) = net::dial(&address, &credential, net::GRPC).await?;
-            if peer.root_as(Rank::Master) != Some(&root.public()) {
-                return Err(std::io::Error::other("it belongs to another cluster"));
-            }
-            Ok(line(Route::Remote(address), net::channel_over(stream, Keepalive::PROMPT).await?))
-        });
+        let others = self.all().into_iter().filter(|route| *route != Route::Local && !tried.contains(route));
+        let attempts = others.map(async |route| self.open(route).await.ok_or(()));
         let line = net::first_to_succeed(attempts).await.map_err(|_| trouble)?;
         tracing::warn!("this machine's master cannot take the command; using {}", line.route);
         Ok(line)
+    }
+
+    /// The local master, and the others as it last listed them.
+    pub fn all(&self) -> Vec<Route> {
+        let listed = std::fs::read_to_string(self.data_dir.join(net::MASTERS_FILE)).unwrap_or_default();
+        [Route::Local]
+            .into_iter()
+            .chain(Address::parse_lines(&listed).into_iter().map(Route::Remote))
+            .collect()
+    }
+
+    pub async fn open(&self, route: Route) -> Option<Line> {
+        let Route::Remote(address) = &route else { return self.local().await.ok() };
+        // Whoever can read the root's key commands the cluster anyway.
+        let root = PrivateKey::load(&self.pki_dir.join(net::ROOT_KEY_FILE)).ok()??;
+        let (stream, peer) =
+            net::dial(address, &Credential::issue(&root, Rank::Operator), net::GRPC).await.ok()?;
+        if peer.root_as(Rank::Master) != Some(&root.public()) {
+            return None;
+        }
+        Some(line(route, net::channel_over(stream, Keepalive::PROMPT).await.ok()?))
     }
 }
 

@@ -44,6 +44,7 @@ impl Enrolment for Service {
             node.presence.saw(knock);
             return Ok(Response::new(EnrolReply::default()));
         }
+        crate::masters::drain::answer_last(node).await;
         let mail = node.hub.subscribe(agent.id.as_str());
         let mut state = register(node, &agent, request).await?;
         if state != KeyState::Accepted {

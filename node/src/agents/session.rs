@@ -4,13 +4,14 @@ use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
+use brine_proto::level;
 use brine_proto::wire::command::Action;
 use brine_proto::wire::from_agent::Message as Incoming;
 use brine_proto::wire::outcome::Result as Answer;
 use brine_proto::wire::to_agent::Message as Outgoing;
 use brine_proto::wire::{
-    ClaimReply, ClusterNews, Empty, Ending, Facts, FromAgent, JobRef, RETURN_PART_BYTES, Report, Sighting,
-    TargetStatus, ToAgent, Verdict, random_id,
+    ClaimReply, ClusterNews, Empty, Ending, Facts, FromAgent, JobRef, Move, RETURN_PART_BYTES, Report,
+    Sighting, TargetStatus, ToAgent, Verdict, random_id,
 };
 use brine_store::Read;
 use futures_util::StreamExt;
@@ -77,9 +78,11 @@ async fn converse(
         address: agent.address.clone(),
         version: facts.version,
         connected: true,
+        level: hello.level,
         ..Sighting::default()
     };
     node.presence.session_opened(sighting.clone());
+    node.metrics.agent_sessions.inc();
     let held = hello.held.into_iter().collect();
     let mut session =
         Session { node, agent, sender, sighting, held, rival: None, commits: FuturesUnordered::new() };
@@ -172,6 +175,12 @@ impl Session {
     fn receive(&mut self, message: Incoming) -> Result<(), Status> {
         match message {
             Incoming::Facts(facts) => self.commit(Action::SetFacts(checked(facts)?), |_| Ok(None)),
+            Incoming::Claim(JobRef { jid }) if let Some(offered) = self.node.outage.job(jid) => {
+                let verdict = offered.claim(self.agent.id.as_str(), self.sighting.claimant).into();
+                self.commits.push(Box::pin(async move {
+                    Ok(Some(Outgoing::ClaimReply(ClaimReply { jid, verdict })))
+                }));
+            }
             Incoming::Claim(job) => self.commit(Action::Claim(job), move |answer| match answer {
                 Some(Answer::Verdict(verdict)) => {
                     Ok(Some(Outgoing::ClaimReply(ClaimReply { jid: job.jid, verdict })))
@@ -181,7 +190,15 @@ impl Session {
             Incoming::Report(report) if prost::Message::encoded_len(&report) > RETURN_PART_BYTES => {
                 return Err(Status::out_of_range("a return this large must be delivered in parts"));
             }
+            Incoming::Report(Report { jid, ending }) if let Some(offered) = self.node.outage.job(jid) => {
+                let (node, id) = (self.node.clone(), self.agent.id.clone());
+                self.commits.push(Box::pin(async move {
+                    offered.report(&node, id.as_str(), ending.unwrap_or_default()).await?;
+                    Ok(Some(Outgoing::Ack(JobRef { jid })))
+                }));
+            }
             Incoming::Report(report) => {
+                self.node.metrics.job_reports.inc();
                 let ack = Outgoing::Ack(JobRef { jid: report.jid });
                 self.commit(Action::Report(report), |_| Ok(Some(ack)));
             }
@@ -193,6 +210,14 @@ impl Session {
 
     async fn read_mail(&mut self, mail: Mail) -> Result<(), Status> {
         let (view, id) = (self.node.view(), self.agent.id.clone());
+        if let Some(to) = mail.relocate {
+            self.ask_to_move(to).await?;
+        }
+        for offered in Vec::from_iter(mail.offers.iter().filter_map(|jid| self.node.outage.job(*jid))) {
+            if let Some(job) = offered.offer_to(id.as_str(), self.sighting.claimant) {
+                self.send(Outgoing::Offer(job)).await?;
+            }
+        }
         let mut jids = mail.offers;
         let mut others = Vec::new();
         if mail.look_again {
@@ -224,6 +249,18 @@ impl Session {
         // Checked after the job is read: it may be meant for the next holder of this id.
         self.agent.check(&self.node)?;
         self.send(Outgoing::Offer(job)).await
+    }
+
+    async fn ask_to_move(&mut self, to: Move) -> Result<(), Status> {
+        if !std::mem::replace(&mut self.sighting.moving, true) {
+            self.node.presence.saw(self.sighting.clone());
+        }
+        self.node.metrics.agent_moves.inc();
+        if self.sighting.level > level::FIRST {
+            return self.send(Outgoing::Relocate(to)).await;
+        }
+        // An agent of the first level knows only one reason to look for another master.
+        self.send(Outgoing::News(ClusterNews { has_quorum: false, masters: Vec::new() })).await
     }
 
     /// A session left over from before a restart never answers the probe, and a second machine does.

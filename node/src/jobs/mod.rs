@@ -1,5 +1,6 @@
 //! A job's way through a master: targeting, publishing, watching, and leaving the cache.
 
+pub mod outage;
 mod patience;
 mod publish;
 mod sweep;

@@ -11,14 +11,25 @@ use bytes::Bytes;
 use prost::Message;
 use tonic::{Code, Status};
 
-use super::resolve;
+use super::{outage, resolve};
 use crate::content;
 use crate::node::{Node, unexpected_outcome};
 
 pub async fn publish(node: &Arc<Node>, user: String, request: PublishRequest) -> Result<Published, Status> {
-    let PublishRequest { request_id, targeting, function, args, deliver_within_ms, subset, metadata, .. } =
-        request;
-    node.barrier().await?;
+    let PublishRequest {
+        request_id,
+        targeting,
+        function,
+        args,
+        deliver_within_ms,
+        subset,
+        metadata,
+        no_quorum,
+    } = request;
+    let alone = no_quorum && outage::is_on(node).await;
+    if !alone {
+        node.barrier().await?;
+    }
     // The first try may have gone through, and the target need not match the same agents now.
     if let Some(Answer::Jid(jid)) = node.view().past_outcome(&request_id)? {
         return published(node, jid, Vec::new()).await;
@@ -37,6 +48,9 @@ pub async fn publish(node: &Arc<Node>, user: String, request: PublishRequest) ->
         targets.truncate(subset as usize);
     }
     if brine_modules::reads_content(&function, &decoded) {
+        if alone {
+            return Err(outage::content_refused());
+        }
         for tree in TREES {
             warnings.extend(content::prepare(node, tree).await?);
         }
@@ -44,15 +58,33 @@ pub async fn publish(node: &Arc<Node>, user: String, request: PublishRequest) ->
     let uses_nodegroups = targeting.kind == "nodegroup" || targeting.kind.starts_with("compound");
     let nodegroups = if uses_nodegroups { node.options.nodegroups.encode().into() } else { Bytes::new() };
     let (jid, targeting, pins) = (Jid::now().0, Some(targeting), Some(content::current_pins(node)?));
-    let job = Job { jid, user, function, args, targeting, nodegroups, pins, metadata, ..Job::default() };
+    let count = targets.len();
+    let job = Job {
+        jid,
+        user: user.clone(),
+        function: function.clone(),
+        args,
+        targeting,
+        nodegroups,
+        pins,
+        metadata,
+        ..Job::default()
+    };
     let publish =
         Publish { job: Some(job), targets, deliver_within_us: deliver_within_ms.saturating_mul(1000) };
     if publish.encoded_len() > JOB_BYTES_MAX {
         let advice = "serve large files from the file roots";
         return Err(Status::out_of_range(format!("the job takes more than {JOB_BYTES_MAX} bytes; {advice}")));
     }
+    node.metrics.jobs_published.inc();
+    if alone {
+        return outage::offer(node, publish, warnings).await;
+    }
     match node.commit(&Command { request_id, speaker: None, action: Some(Action::Publish(publish)) }).await {
-        Ok(Some(Answer::Jid(jid))) => published(node, jid, warnings).await,
+        Ok(Some(Answer::Jid(jid))) => {
+            tracing::info!(jid = %Jid(jid), user, function, targets = count, "published a job");
+            published(node, jid, warnings).await
+        }
         Ok(_) => Err(unexpected_outcome()),
         Err(status) if status.code() == Code::Unavailable => Err(Status::unavailable(format!(
             "{}\nhint: the job was sent, and may still run if the quorum returns within {} s",

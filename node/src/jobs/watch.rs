@@ -18,7 +18,7 @@ use super::patience::{Contact, Patience, standing};
 use crate::node::Node;
 
 /// How often the open targets are looked over.
-const REVIEW_INTERVAL: Duration = Duration::from_millis(200);
+pub(super) const REVIEW_INTERVAL: Duration = Duration::from_millis(200);
 const EVENT_REPORTS_MAX: usize = 512;
 /// An event takes no further report once it is this large.
 const EVENT_BYTES: usize = 1 << 20;
@@ -29,6 +29,9 @@ pub async fn watch(
     node: Arc<Node>,
     request: WatchRequest,
 ) -> Result<ReceiverStream<Result<WatchEvent, Status>>, Status> {
+    if let Some(offered) = node.outage.job(request.jid) {
+        return Ok(super::outage::watch(node, offered, request));
+    }
     node.barrier().await?;
     let (sender, events) = mpsc::channel(1);
     tokio::spawn(async move {
@@ -133,7 +136,7 @@ fn endings_from(view: &View, jid: u64, cursor: u64) -> io::Result<Vec<(String, E
     Ok(endings)
 }
 
-fn contact(node: &Node, id: &str) -> Contact {
+pub(super) fn contact(node: &Node, id: &str) -> Contact {
     match node.presence.last_session(id) {
         Some(seen) if seen.sighting.connected => Contact::Connected,
         Some(seen) if seen.with_master => Contact::Orphaned(seen.age()),
@@ -149,7 +152,7 @@ pub fn may_answer(node: &Node, id: &str) -> bool {
     patience.waits_for(TargetStatus::Queued, contact(node, id))
 }
 
-fn report(node: &Node, agent: String, ending: Ending) -> TargetReport {
+pub(super) fn report(node: &Node, agent: String, ending: Ending) -> TargetReport {
     let last_seen = node.presence.last_session(&agent).map_or(0, |seen| seen.time());
     TargetReport { agent, ending: Some(ending), last_seen }
 }

@@ -1,9 +1,12 @@
 //! This master among the others: what it serves them, and what it learns from them.
 
+mod balance;
+pub mod changes;
+pub mod drain;
 mod service;
 
 use std::collections::HashMap;
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -22,11 +25,14 @@ use tonic::{Status, Streaming};
 
 use crate::content;
 use crate::node::{Node, blocking, free_disk};
+pub use balance::rebalance_forever;
 
 const REDIAL_PAUSE: Duration = Duration::from_millis(250);
 /// In heartbeats: how often a master speaks when it has no news, and how long its silence is borne.
 const SPEAKS_EVERY: u32 = 2;
 const SILENCE_MAX: u32 = 12;
+
+static RUN: LazyLock<u64> = LazyLock::new(brine_proto::wire::random_id);
 
 pub async fn take_part(node: Arc<Node>) -> Result<()> {
     let routes = Routes::new(MastersServer::new(service::Service(node.clone())));
@@ -52,6 +58,12 @@ pub fn others(node: &Node) -> Vec<Member> {
     others
 }
 
+/// The other members that are in contact, each with what it last said of itself.
+pub fn other_states(node: &Node) -> Vec<(Member, MasterState)> {
+    let with_state = |other: Member| node.presence.master_state(other.id).map(|state| (other, state));
+    others(node).into_iter().filter_map(with_state).collect()
+}
+
 pub fn own_state(node: &Node) -> MasterState {
     let (applied, compacted) = node.cluster.applied_and_compacted();
     MasterState {
@@ -62,7 +74,11 @@ pub fn own_state(node: &Node) -> MasterState {
         free_disk_bytes: free_disk(&node.options.data_dir).map_or(0, |(free, _)| free),
         folders: TREES.map(|tree| node.content.shelf(tree).status()).into(),
         level: node.options.level(),
-        ..MasterState::default()
+        run: *RUN,
+        draining: node.drain.is_on(),
+        non_voting: !node.cluster.config().voter,
+        behind: !content::holds_everything(node),
+        disk_low: node.check_disk().is_err(),
     }
 }
 
@@ -130,11 +146,8 @@ pub async fn spread_news(node: Arc<Node>) -> Result<()> {
     let mut saved = String::new();
     loop {
         let roster = node.cluster.roster();
-        let voters = roster
-            .members
-            .values()
-            .filter(|member| roster.is_voter(member.id) && !member.agent_address.is_empty());
-        let masters = voters.clone().map(|member| member.agent_address.clone()).collect();
+        let members = roster.members.values().filter(|member| !member.agent_address.is_empty());
+        let masters = members.clone().map(|member| member.agent_address.clone()).collect();
         let (news, old) =
             (ClusterNews { has_quorum: node.cluster.has_quorum(), masters }, node.news.borrow().clone());
         match (old.has_quorum, news.has_quorum) {
@@ -142,7 +155,7 @@ pub async fn spread_news(node: Arc<Node>) -> Result<()> {
             (true, false) => tracing::warn!("{}", node.no_quorum().message()),
             _ => {}
         }
-        let elsewhere = voters.filter(|member| member.id != node.cluster.me().id);
+        let elsewhere = members.filter(|member| member.id != node.cluster.me().id);
         let list: String = elsewhere.map(|member| format!("{}\n", member.agent_address)).collect();
         if news.has_quorum && list != saved {
             let path = node.options.data_dir.join(net::MASTERS_FILE);

@@ -68,12 +68,14 @@ impl Masters for Service {
 /// Ends when the observer has gone, or has missed changes and must start again.
 async fn report_sightings(node: Arc<Node>, sender: mpsc::Sender<Result<Observation, Status>>) -> Option<()> {
     let (mut sightings, mut changes) = node.presence.follow();
+    let mut drain = node.drain.wanted.subscribe();
     loop {
         let state = Some(own_state(&node));
         sender.send(Ok(Observation { state, sightings: std::mem::take(&mut sightings) })).await.ok()?;
         sleep(GATHER_TIME).await;
-        if let Ok(change) = timeout(node.cluster.heartbeats(SPEAKS_EVERY), changes.recv()).await {
-            sightings.push(change.ok()?);
+        tokio::select! {
+            change = changes.recv() => sightings.push(change.ok()?),
+            _ = timeout(node.cluster.heartbeats(SPEAKS_EVERY), drain.changed()) => {}
         }
         loop {
             match changes.try_recv() {

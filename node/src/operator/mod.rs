@@ -73,7 +73,12 @@ impl Desk {
     async fn node(&self) -> Result<Arc<Node>, Status> {
         let mut node = self.node.subscribe();
         _ = tokio::time::timeout(STARTING_TIMEOUT, node.wait_for(Option::is_some)).await;
-        self.node.borrow().clone().ok_or_else(|| Status::unavailable(self.waiting.borrow().clone()))
+        self.started().map_err(Status::unavailable)
+    }
+
+    /// The master, or what keeps it from starting.
+    pub fn started(&self) -> Result<Arc<Node>, String> {
+        self.node.borrow().clone().ok_or_else(|| self.waiting.borrow().clone())
     }
 
     /// The master, once its state has every acknowledged write.

@@ -4,10 +4,11 @@ use brine_proto::wire::command::Action;
 use brine_proto::wire::operations_server::Operations;
 use brine_proto::wire::outcome::Result as Answer;
 use brine_proto::wire::{
-    AgentList, ChangeKeys, ChangeKeysRequest, ClusterReport, Command, ContentChanges, ContentReport, Empty,
-    KeyList, KeysChanged, ListAgentsRequest, PublishContentRequest, PublishRequest, Published,
-    PullContentRequest, Resolved, Revisions, RollBackRequest, RunReply, RunRequest, TREES, Targeting,
-    USER_HEADER, WatchEvent, WatchRequest,
+    AgentList, ChangeKeys, ChangeKeysRequest, ClusterReport, Command, ContentChanges, ContentReport,
+    DrainRequest, Drained, Empty, Finalized, KeyList, KeysChanged, ListAgentsRequest, MasterName,
+    PublishContentRequest, PublishRequest, Published, PullContentRequest, RemoveMasterRequest, Resolved,
+    Revisions, RollBackRequest, RunReply, RunRequest, TREES, Targeting, USER_HEADER, WatchEvent,
+    WatchRequest,
 };
 use brine_store::Read;
 use tokio_stream::wrappers::ReceiverStream;
@@ -15,6 +16,7 @@ use tonic::{Request, Response, Status};
 
 use super::{Desk, agent_list, status};
 use crate::content::{self, Author};
+use crate::masters::{changes, drain};
 use crate::node::unexpected_outcome;
 use crate::{Reply, jobs, runners};
 
@@ -67,11 +69,33 @@ impl Operations for Desk {
             asked: self.name.clone(),
             ..ClusterReport::default()
         };
-        let node = self.node.borrow().clone();
-        Ok(Response::new(match node {
-            Some(node) => status::cluster(&node, report).await?,
-            None => ClusterReport { problem: self.waiting.borrow().clone(), ..report },
+        Ok(Response::new(match self.started() {
+            Ok(node) => status::cluster(&node, report).await?,
+            Err(problem) => ClusterReport { problem, ..report },
         }))
+    }
+
+    async fn finalize(&self, _: Request<Empty>) -> Reply<Finalized> {
+        changes::finalize(&*self.current_node().await?).await.map(Response::new)
+    }
+
+    async fn drain(&self, request: Request<DrainRequest>) -> Reply<Drained> {
+        let node = self.node().await?;
+        Ok(Response::new(if request.get_ref().drain {
+            drain::start(&node).await
+        } else {
+            drain::undo(&node)
+        }))
+    }
+
+    async fn transfer_leader(&self, request: Request<MasterName>) -> Reply<MasterName> {
+        changes::transfer_leader(&*self.current_node().await?, &request.get_ref().name)
+            .await
+            .map(Response::new)
+    }
+
+    async fn remove_master(&self, request: Request<RemoveMasterRequest>) -> Reply<MasterName> {
+        changes::remove(&*self.current_node().await?, request.into_inner()).await.map(Response::new)
     }
 
     async fn list_agents(&self, request: Request<ListAgentsRequest>) -> Reply<AgentList> {

@@ -127,6 +127,9 @@ pub fn is_transient(status: &Status) -> bool {
 
 /// A failed call's root cause, in words.
 pub fn describe(status: &Status) -> String {
+    if status.code() == Code::Unimplemented && status.message().is_empty() {
+        return "the master runs an earlier release, which cannot do this; upgrade it".to_owned();
+    }
     let cause = std::iter::successors(status.source(), |&error| error.source()).last();
     let words = cause.map_or_else(|| status.message().to_owned(), ToString::to_string);
     // rustls's words for a peer that died, which h2 passes on as text alone.

@@ -40,7 +40,7 @@ enum Round {
 }
 
 pub async fn join(config: &Config, log: &Log, waiting: &watch::Sender<String>) -> Result<Joined> {
-    let me = describe_self(config, log.node_id().await?).await;
+    let me = describe_self(config, log.node_id().await?, &config.peers).await;
     let bound_to = log.root()?.map(PublicKey);
     let on_disk = PrivateKey::load(&config.root_key_file)?;
     let stranger = Credential::self_signed(&PrivateKey::generate());
@@ -199,9 +199,9 @@ impl Seeker<'_> {
     }
 }
 
-async fn describe_self(config: &Config, id: u64) -> Member {
+pub async fn describe_self(config: &Config, id: u64, peers: &[Address]) -> Member {
     let host = match config.listen.host.parse::<IpAddr>() {
-        Ok(ip) if ip.is_unspecified() => address_towards(&config.peers).await.map(|ip| ip.to_string()),
+        Ok(ip) if ip.is_unspecified() => address_towards(peers).await.map(|ip| ip.to_string()),
         _ => Some(config.listen.host.clone()),
     };
     let at = |port| host.clone().map(|host| Address { host, port }.to_string()).unwrap_or_default();

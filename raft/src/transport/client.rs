@@ -33,7 +33,8 @@ use super::{Lane, Peers};
 use crate::storage::SnapshotData;
 use crate::types::{Types, Vote, append_out, append_reply_in, log_id_in, log_id_out, vote_in, vote_out};
 
-const RETRY_PAUSE: Duration = Duration::from_millis(200);
+/// A master that restarts answers no command until the leader has tried it again.
+const RETRY_PAUSE: Duration = Duration::from_millis(50);
 const SNAPSHOT_STALL_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub struct Network(pub Arc<Peers>);

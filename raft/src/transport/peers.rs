@@ -13,6 +13,7 @@ use tonic::transport::Channel;
 use tonic::{Request, Status};
 
 use super::TARGET_HEADER;
+use crate::Roster;
 
 const IDENTIFY_TIMEOUT: Duration = Duration::from_secs(3);
 
@@ -33,11 +34,29 @@ pub struct Peers {
     /// Who answers at each of `cluster_peers`. These addresses come before the ones that members gave,
     /// which may be behind NAT or out of date.
     configured: Mutex<HashMap<Address, u64>>,
+    /// Each member's address as the roster has it now. openraft keeps the one that it saw first.
+    listed: Mutex<HashMap<u64, String>>,
 }
 
 impl Peers {
     pub fn new(credential: Credential, root: PublicKey) -> Self {
-        Self { credential, root, channels: Mutex::default(), configured: Mutex::default() }
+        Self {
+            credential,
+            root,
+            channels: Mutex::default(),
+            configured: Mutex::default(),
+            listed: Mutex::default(),
+        }
+    }
+
+    /// A member that has moved is no longer at the address that the settings give for it.
+    pub fn follow(&self, roster: &Roster) {
+        let now: HashMap<_, _> =
+            roster.members.iter().map(|(id, member)| (*id, member.peer_address.clone())).collect();
+        let before = std::mem::replace(&mut *self.listed.lock(), now.clone());
+        self.configured
+            .lock()
+            .retain(|_, id| before.get(id).zip(now.get(id)).is_none_or(|(old, new)| old == new));
     }
 
     fn channel_at(&self, address: Address, lane: Lane) -> Channel {
@@ -50,7 +69,9 @@ impl Peers {
     fn address_of(&self, member: &Member) -> Result<Address, Status> {
         let configured = self.configured.lock();
         (configured.iter().find(|(_, id)| **id == member.id).map(|(address, _)| address.clone()))
-            .or_else(|| Address::parse(&member.peer_address, 0).ok())
+            .or_else(|| {
+                Address::parse(self.listed.lock().get(&member.id).unwrap_or(&member.peer_address), 0).ok()
+            })
             .ok_or_else(|| Status::unavailable(format!("master {} has no known address", member.name)))
     }
 

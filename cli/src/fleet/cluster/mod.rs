@@ -1,6 +1,10 @@
 //! `brine cluster`: looking at the masters, and changing them while they run.
 
+mod health;
+mod members;
+mod roll;
 mod status;
+mod upgrade;
 
 use anyhow::Result;
 
@@ -21,6 +25,25 @@ struct Flags {
 enum Action {
     /// Show the masters, and exit with 1 if the cluster cannot take commands
     Status,
+    /// Wait until the cluster is healthy
+    Wait(health::WaitFlags),
+    /// Restart the masters in turn, the leader last, while commands and jobs go on
+    Roll(roll::Flags),
+    /// Show or raise the cluster's feature level
+    #[command(subcommand)]
+    Upgrade(upgrade::Action),
+    /// Have a master pass the lead and its agents on to the others
+    Drain(members::DrainFlags),
+    /// Pass the lead to another master
+    TransferLeader {
+        /// Its name [default: the one that is furthest along]
+        master: Option<String>,
+    },
+    /// Take a master out of the cluster for good, whether it is running or dead
+    Remove {
+        /// Its name or address, as `brine cluster status` shows them
+        master: String,
+    },
 }
 
 pub fn run(invocation: &Invocation) -> Result<Exit> {
@@ -29,6 +52,12 @@ pub fn run(invocation: &Invocation) -> Result<Exit> {
     block_on(async {
         match action {
             Action::Status => status::show(&session, &flags).await,
+            Action::Wait(wait) => health::wait(&session, wait).await,
+            Action::Roll(roll) => roll::run(&session, roll).await,
+            Action::Upgrade(action) => upgrade::run(&session, &flags, action).await,
+            Action::Drain(drain) => members::drain(&session, drain).await,
+            Action::TransferLeader { master } => members::transfer_leader(&session, master).await,
+            Action::Remove { master } => members::remove(&session, master).await,
         }
     })
 }

@@ -25,6 +25,9 @@ pub struct Flags {
     /// Let agents that are away start the job for this long, such as 8h
     #[arg(long, value_name = "SPAN", value_parser = parse_span, conflicts_with_all = ["batch", "batch_safe_limit"])]
     pub deliver_within: Option<Duration>,
+    /// If the cluster has no quorum, run on the agents of this machine's master all the same
+    #[arg(long, conflicts_with_all = ["batch", "batch_safe_limit", "deliver_within", "preview_target"])]
+    pub no_quorum: bool,
     /// Print the job's id and do not wait
     #[arg(long = "async", conflicts_with_all = ["batch", "is_static"])]
     pub is_async: bool,

@@ -36,6 +36,7 @@ pub fn run(invocation: &Invocation) -> Result<Exit> {
     session.printer = session.printer.filtered_by(&calls[0].args.named);
     let mut publisher = Publisher::new(&session, flags.timeout)?;
     publisher.deliver_within = flags.deliver_within;
+    publisher.no_quorum = flags.no_quorum;
     publisher.metadata = flags.metadata.as_deref().map(yaml::argument);
     if flags.is_async {
         publisher.timeout = Duration::ZERO;
