@@ -3,7 +3,8 @@
 #[cfg(feature = "wire")]
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed=schema");
-    let files = ["agent.proto", "masters.proto", "operator.proto", "raft.proto", "state.proto"];
+    let files =
+        ["agent.proto", "masters.proto", "operator.proto", "raft.proto", "repair.proto", "state.proto"];
     tonic_prost_build::configure()
         .build_transport(false)
         .bytes(".")

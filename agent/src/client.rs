@@ -6,8 +6,9 @@ use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use anyhow::{Context, ensure};
 use brine_proto::net::{Keepalive, describe, is_transient};
-use brine_proto::wire::{Ending, RETURN_PART_BYTES, Report, ReturnPart};
+use brine_proto::wire::{Ending, EnrolRequest, RETURN_PART_BYTES, Report, ReturnPart};
 use parking_lot::Mutex;
 use tonic::Status;
 
@@ -45,7 +46,7 @@ impl Client {
                     *self.master.lock() = Some(master.clone());
                     match request(self.link.agents(&master)).await {
                         Ok(reply) => return Ok(reply),
-                        Err(status) if !is_transient(&status) => {
+                        Err(status) if !is_transient(&status) && !self.link.key.has_replaced(&master.key) => {
                             return Err(io::Error::other(describe(&status)));
                         }
                         Err(status) => format!("{}: {}", failed.insert(master.address), describe(&status)),
@@ -59,6 +60,19 @@ impl Client {
             }
             backoff.pause().await;
         }
+    }
+
+    /// Replaces the agent's key with one that it endorses, which the cluster accepts in its place.
+    pub async fn rotate_key(&self) -> anyhow::Result<()> {
+        self.call(|_| async { Ok(()) }).await?;
+        let master = self.master.lock().take().context("the connection was lost; try again")?;
+        let asking = EnrolRequest { only_asking: true, ..master.key.request() };
+        ensure!(
+            self.link.enrol(&master, asking).await?.takes_successors,
+            "the cluster cannot rotate keys yet; upgrade its masters, and run `brine cluster upgrade finalize`"
+        );
+        self.link.key.rotate()?;
+        Ok(self.call(|_| async { Ok(()) }).await?)
     }
 
     /// Hands over an ending of any size, and returns once the cluster has committed it.

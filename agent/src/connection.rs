@@ -44,6 +44,7 @@ impl<'a> Connection<'a> {
             }
             master = match ended {
                 Ok(better) => better,
+                Err(_) if self.link.key.has_replaced(&master.key) => self.get_in(None).await,
                 Err(status) => {
                     self.complain(format!("lost the master at {}: {}", master.address, describe(&status)));
                     match status.code() {
@@ -108,6 +109,8 @@ impl<'a> Connection<'a> {
                 Some(Message::News(news)) if news.has_quorum => {
                     search = None;
                     self.link.learn(&news.masters);
+                    // So that a retired root commands nothing here, even before the next handshake.
+                    _ = news.roots.map(|roots| self.link.trust.follow(&roots));
                     self.announce(master);
                 }
                 Some(Message::News(_)) => {

@@ -4,20 +4,25 @@ mod call;
 mod client;
 mod connection;
 mod daemon;
+mod doctor;
 mod job_process;
 mod jobs;
 mod journal;
 mod link;
+mod own_key;
 mod remote;
 mod runner;
 mod trust;
 
 use std::path::PathBuf;
 
+use anyhow::{Context, Result, ensure};
+use brine_proto::net::{Address, MASTERS_FILE, Token};
 use serde::Deserialize;
 
 pub use call::call;
 pub use daemon::run;
+pub use doctor::{check, diagnose};
 pub use job_process::run_job;
 
 /// Templates and data nest deeply. Only the pages that are touched cost memory.
@@ -30,6 +35,7 @@ struct Options {
     master: Vec<String>,
     master_port: u16,
     master_finger: Option<String>,
+    join_token: Option<String>,
     autosign_grains: Vec<String>,
     acceptance_wait_time: f64,
     auth_timeout: f64,
@@ -44,6 +50,23 @@ struct Options {
 impl Options {
     fn level(&self) -> u32 {
         brine_proto::level::capped(self.feature_level_max)
+    }
+}
+
+impl Options {
+    fn masters(&self) -> Result<Vec<Address>> {
+        ensure!(!self.master.is_empty(), "the setting `master` is empty; name at least one master");
+        let parsed = self.master.iter().map(|master| Address::parse(master, self.master_port));
+        parsed.collect::<Result<_, _>>().context("the setting `master` is wrong")
+    }
+
+    fn learned_masters(&self) -> Vec<Address> {
+        Address::parse_lines(&std::fs::read_to_string(self.data_dir.join(MASTERS_FILE)).unwrap_or_default())
+    }
+
+    fn token(&self) -> Result<Option<Token>> {
+        let text = self.join_token.as_deref().filter(|text| !text.is_empty());
+        text.map(str::parse).transpose().context("the setting `join_token` is wrong")
     }
 }
 

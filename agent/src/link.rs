@@ -3,11 +3,11 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use brine_proto::net::{self, Address, Credential, Keepalive, Rank, describe};
+use anyhow::{Context, Result, anyhow, bail};
+use brine_proto::net::{self, Address, Keepalive, PublicKey, Rank, Token, describe};
 use brine_proto::wire::agents_client::AgentsClient;
 use brine_proto::wire::enrolment_client::EnrolmentClient;
-use brine_proto::wire::{AGENT_HEADER, EnrolRequest, FROM_MASTER_BYTES_MAX, KeyState};
+use brine_proto::wire::{AGENT_HEADER, EnrolReply, EnrolRequest, FROM_MASTER_BYTES_MAX, KeyState};
 use brine_proto::{AgentId, Map, Settings, VERSION, disk};
 use parking_lot::Mutex;
 use tonic::metadata::MetadataValue;
@@ -17,7 +17,8 @@ use tonic::transport::Channel;
 use tonic::{Request, Status};
 
 use crate::Options;
-use crate::trust::{self, Trust};
+use crate::own_key::{Held, OwnKey};
+use crate::trust::Trust;
 
 /// How long a master has to answer a request for acceptance, beyond the time that it may hold it.
 const ENROL_TIMEOUT: Duration = Duration::from_secs(10);
@@ -27,9 +28,11 @@ pub type Agents = AgentsClient<InterceptedService<Channel, Name>>;
 pub struct Link {
     pub settings: Arc<Settings>,
     pub options: Options,
-    credential: Credential,
-    fingerprint: String,
-    trust: Trust,
+    pub key: OwnKey,
+    pub trust: Trust,
+    token: Option<Token>,
+    /// What a master last said against the token.
+    token_trouble: Mutex<String>,
     autosign_grains: Map,
     configured: Vec<Address>,
     learned: Mutex<Vec<Address>>,
@@ -42,29 +45,27 @@ pub struct Link {
 pub struct Master {
     pub address: Address,
     pub key_state: KeyState,
+    /// The key that this connection was made with.
+    pub key: Arc<Held>,
     channel: Channel,
 }
 
 impl Link {
     pub fn new(settings: Settings, grains: &Map) -> Result<Self> {
         let options: Options = settings.view()?;
-        let configured = options.master.iter().map(|master| Address::parse(master, options.master_port));
-        let configured =
-            configured.collect::<Result<Vec<_>, _>>().context("the setting `master` is wrong")?;
-        ensure!(!configured.is_empty(), "the setting `master` is empty; name at least one master");
-        let key = trust::own_key(&options)?;
-        let learned = std::fs::read_to_string(options.data_dir.join(net::MASTERS_FILE)).unwrap_or_default();
+        let (configured, token) = (options.masters()?, options.token()?);
         let sent = options
             .autosign_grains
             .iter()
             .filter_map(|name| Some((name, grains.get(name.as_str())?.clone())));
         Ok(Self {
-            credential: Credential::self_signed(&key),
-            fingerprint: key.public().fingerprint(),
+            key: OwnKey::load_or_make(&options.pki_dir)?,
+            token,
+            token_trouble: Mutex::default(),
             trust: Trust::load(&options)?,
             autosign_grains: sent.collect(),
             configured,
-            learned: Mutex::new(Address::parse_lines(&learned)),
+            learned: Mutex::new(options.learned_masters()),
             preferred: Mutex::default(),
             settings: Arc::new(settings),
             options,
@@ -107,14 +108,17 @@ impl Link {
     }
 
     async fn reach(&self, address: &Address, keepalive: Keepalive) -> Result<Master> {
-        let (stream, peer) = net::dial(address, &self.credential, net::GRPC).await?;
-        let objection = self.trust.objection(peer.root_as(Rank::Master).context("it is not a master")?)?;
+        let key = self.key.current();
+        let (stream, peer) = net::dial(address, &key.credential, net::GRPC).await?;
+        let objection = self.trust.follow(peer.lineage_as(Rank::Master).context("it is not a master")?)?;
         let channel = net::channel_over(stream, keepalive).await?;
-        let mut master = Master { address: address.clone(), key_state: KeyState::Pending, channel };
-        if let Some(objection) = objection {
+        let mut master = Master { address: address.clone(), key_state: KeyState::Pending, key, channel };
+        if objection.as_ref().is_some_and(|objection| objection.is_other_cluster) {
             // It learns this agent's name and nothing else, so that its operator can see who is knocking.
             _ = self.enrol(&master, EnrolRequest { wrong_cluster: true, ..EnrolRequest::default() }).await;
-            bail!(objection);
+        }
+        if let Some(objection) = objection {
+            bail!("{}; {}", objection.reason, objection.fix);
         }
         master.key_state = self.ask_acceptance(&master, Duration::ZERO).await?;
         Ok(master)
@@ -123,42 +127,60 @@ impl Link {
     /// The master answers as soon as the key is accepted, or after `wait`.
     pub async fn ask_acceptance(&self, master: &Master, wait: Duration) -> Result<KeyState> {
         let (autosign_grains, wait_ms) = (self.autosign_grains.encode().into(), wait.as_millis() as u32);
-        self.enrol(master, EnrolRequest { autosign_grains, wait_ms, ..EnrolRequest::default() }).await
+        let token =
+            self.token.as_ref().map(|token| token.prove(self.options.id.as_str(), &master.key.public()));
+        let request = EnrolRequest { autosign_grains, wait_ms, token, ..master.key.request() };
+        let reply = self.enrol(master, request).await?;
+        if std::mem::replace(&mut *self.token_trouble.lock(), reply.token_trouble.clone())
+            != reply.token_trouble
+            && !reply.token_trouble.is_empty()
+        {
+            tracing::warn!("`join_token` does not admit this agent: {}", reply.token_trouble);
+        }
+        Ok(reply.state())
     }
 
-    async fn enrol(&self, master: &Master, request: EnrolRequest) -> Result<KeyState> {
-        let limit = ENROL_TIMEOUT + Duration::from_millis(request.wait_ms.into());
-        let mut client = EnrolmentClient::with_interceptor(master.channel.clone(), self.name());
-        let request = EnrolRequest { protocol: self.options.level(), version: VERSION.to_owned(), ..request };
-        let reply = tokio::time::timeout(limit, client.enrol(request)).await.context("it does not answer")?;
-        Ok(reply.map_err(|status| anyhow!(describe(&status)))?.get_ref().state())
+    pub async fn enrol(&self, master: &Master, request: EnrolRequest) -> Result<EnrolReply> {
+        enrol(&self.options, master.channel.clone(), request).await
     }
 
     pub fn agents(&self, master: &Master) -> Agents {
-        AgentsClient::with_interceptor(master.channel.clone(), self.name())
+        AgentsClient::with_interceptor(master.channel.clone(), Name(self.options.id.clone()))
             .max_decoding_message_size(FROM_MASTER_BYTES_MAX)
-    }
-
-    fn name(&self) -> Name {
-        Name(self.options.id.clone())
     }
 
     /// Why a key in this state gets no work, and what to do about it. `None` if it is accepted.
     pub fn refusal(&self, state: KeyState) -> Option<String> {
-        let (id, fingerprint) = (&self.options.id, &self.fingerprint);
-        let (what, fix) = match state {
-            KeyState::Accepted => return None,
-            KeyState::Pending => ("is pending acceptance", format!("`salt-key -a {id}`")),
-            KeyState::Rejected => ("was rejected", format!("`salt-key -a {id} --include-rejected`")),
-            KeyState::Denied => (
-                "is denied, because another key has this id",
-                format!(
-                    "`salt-key -d {id}` if this machine replaces that one, or else give this one its own `id`"
-                ),
-            ),
-        };
-        Some(format!("the key of {id} {what} (fingerprint {fingerprint}); on a master, run {fix}"))
+        let (what, fix) = objection_to(&self.options.id, &self.key.current().public(), state)?;
+        Some(format!("{what}; {fix}"))
     }
+}
+
+pub async fn enrol(options: &Options, channel: Channel, request: EnrolRequest) -> Result<EnrolReply> {
+    let limit = ENROL_TIMEOUT + Duration::from_millis(request.wait_ms.into());
+    let mut client = EnrolmentClient::with_interceptor(channel, Name(options.id.clone()));
+    let request = EnrolRequest { protocol: options.level(), version: VERSION.to_owned(), ..request };
+    let reply = tokio::time::timeout(limit, client.enrol(request)).await.context("it does not answer")?;
+    Ok(reply.map_err(|status| anyhow!(describe(&status)))?.into_inner())
+}
+
+/// What is wrong with a key in this state, and the fix.
+pub fn objection_to(id: &AgentId, key: &PublicKey, state: KeyState) -> Option<(String, String)> {
+    let (what, fix) = match state {
+        KeyState::Accepted => return None,
+        KeyState::Pending => ("is pending acceptance", format!("`salt-key -a {id}`")),
+        KeyState::Rejected => ("was rejected", format!("`salt-key -a {id} --include-rejected`")),
+        KeyState::Denied => (
+            "is denied, because another key has this id",
+            format!(
+                "`salt-key -d {id}` if this machine replaces that one, or else give this one its own `id`"
+            ),
+        ),
+    };
+    Some((
+        format!("the key of {id} {what} (fingerprint {})", key.fingerprint()),
+        format!("on a master, run {fix}"),
+    ))
 }
 
 /// Names the agent in each request.

@@ -94,6 +94,7 @@ impl Upstream for Remote {
         let bodies = Fetcher {
             cache: body_cache(&client.link.options)?,
             manifest: self.pins()?.files,
+            verified: Mutex::default(),
             client,
             runtime,
         };
@@ -145,19 +146,28 @@ impl Upstream for Remote {
     fn refresh_pillar(&self) -> io::Result<()> {
         self.ask_for_refresh()
     }
+
+    fn rotate_key(&self) -> io::Result<()> {
+        self.runtime
+            .block_on(self.client.rotate_key())
+            .map_err(|error| io::Error::other(format!("{error:#}")))
+    }
 }
 
 struct Fetcher {
     cache: Bodies,
     manifest: Bytes,
+    /// A cached body is checked once in each job that uses it.
+    verified: Mutex<BTreeSet<Hash>>,
     client: Arc<Client>,
     runtime: Handle,
 }
 
 impl BodySource for Fetcher {
     fn obtain(&self, hashes: &[Hash]) -> io::Result<()> {
-        let missing: BTreeSet<Hash> =
-            hashes.iter().copied().filter(|hash| !self.cache.touch(*hash)).collect();
+        let mut verified = self.verified.lock();
+        let is_sound = |hash| self.cache.touch(hash) && (verified.contains(&hash) || self.cache.verify(hash));
+        let missing: BTreeSet<Hash> = hashes.iter().copied().filter(|hash| !is_sound(*hash)).collect();
         for batch in Vec::from_iter(missing).chunks(BODIES_PER_REQUEST) {
             self.runtime.block_on(self.client.call(|mut agents| async move {
                 // After a failover, what did arrive is not fetched again.
@@ -166,6 +176,7 @@ impl BodySource for Fetcher {
                 self.cache.receive(wanted, agents.bodies(request).await?.into_inner()).await
             }))?;
         }
+        verified.extend(hashes);
         Ok(())
     }
 

@@ -1,74 +1,108 @@
-//! The agent's own key, and the cluster root that it has pinned.
+//! The cluster root that the agent has pinned, and how the pin follows the root's successors.
 
-use std::fs::File;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use brine_proto::disk;
-use brine_proto::net::{PrivateKey, PublicKey};
+use brine_proto::net::{KeyError, Lineage, PublicKey};
 use parking_lot::Mutex;
 
-use crate::Options;
+use crate::{Options, own_key};
 
-/// Loads the agent's key, or makes it on first use.
-pub fn own_key(options: &Options) -> Result<PrivateKey> {
-    let folder = &options.pki_dir;
-    // The daemon and `salt-call` may both be the first.
-    let lock = disk::create_private_dir(folder).and_then(|()| File::open(folder));
-    let _lock = lock
-        .and_then(|lock| lock.lock().map(|()| lock))
-        .with_context(|| format!("cannot use the key folder {}", folder.display()))?;
-    let key = match PrivateKey::load(&folder.join("agent.key"))? {
-        Some(key) => key,
-        None => {
-            let key = PrivateKey::generate();
-            key.save(&folder.join("agent.key"))?;
-            key
-        }
-    };
-    // The public half is there for people and for `key.finger`.
-    if !PublicKey::load(&folder.join("agent.pub")).is_ok_and(|saved| saved == Some(key.public())) {
-        key.public().save(&folder.join("agent.pub"))?;
-    }
-    Ok(key)
-}
+const PIN_FILE: &str = "cluster.pub";
+/// The roots up to the pinned one. It shows that an old `master_finger` names this same cluster.
+const LINEAGE_FILE: &str = "cluster.lineage";
 
 pub struct Trust {
-    file: PathBuf,
+    folder: PathBuf,
     finger: Option<String>,
-    pinned: Mutex<Option<PublicKey>>,
+    pinned: Mutex<Option<Lineage>>,
+}
+
+/// Why a master is not to be obeyed, and what to do if it should be.
+pub struct Objection {
+    pub reason: String,
+    pub fix: String,
+    pub is_other_cluster: bool,
 }
 
 impl Trust {
     pub fn load(options: &Options) -> Result<Self> {
-        let file = options.pki_dir.join("cluster.pub");
-        let pinned = Mutex::new(PublicKey::load(&file)?);
-        Ok(Self { file, finger: options.master_finger.clone().filter(|finger| !finger.is_empty()), pinned })
+        let finger = options.master_finger.clone().filter(|finger| !finger.is_empty());
+        let trust = Self { folder: options.pki_dir.clone(), finger, pinned: Mutex::default() };
+        *trust.pinned.lock() = trust.saved()?;
+        Ok(trust)
     }
 
-    /// Says why a cluster is not this agent's, if it is not. The first one met is pinned.
-    pub fn objection(&self, root: &PublicKey) -> Result<Option<String>> {
-        let (theirs, mut pinned) = (root.fingerprint(), self.pinned.lock());
-        let file = self.file.display();
-        match (&self.finger, pinned.as_ref()) {
-            (Some(finger), _) if !finger.trim().eq_ignore_ascii_case(&theirs) => {
-                return Ok(Some(format!(
-                    "wrong cluster: its root key is {theirs}, and `master_finger` is {finger}; if it is the right \
-                     one, set `master_finger` to what `salt-key -F` shows there"
-                )));
+    fn saved(&self) -> Result<Option<Lineage>, KeyError> {
+        let Some(pin) = PublicKey::load(&self.folder.join(PIN_FILE))? else { return Ok(None) };
+        let lineage = Lineage::load(&self.folder.join(LINEAGE_FILE))?;
+        Ok(lineage.filter(|lineage| lineage.descends_from(&pin)).or(Some(Lineage::of(pin))))
+    }
+
+    pub fn pinned(&self) -> Option<PublicKey> {
+        self.pinned.lock().as_ref().map(Lineage::current)
+    }
+
+    /// Says why a cluster is not this agent's, if it is not.
+    pub fn objection(&self, theirs: &Lineage) -> Option<Objection> {
+        let unpin = || format!("delete {} and restart the agent", self.folder.join(PIN_FILE).display());
+        let wrong = |wanted: String, fix: String| Objection {
+            reason: format!(
+                "wrong cluster: its root key is {}, and {wanted}",
+                theirs.current().fingerprint()
+            ),
+            fix: format!("if it is the right one, {fix}"),
+            is_other_cluster: true,
+        };
+        // A `master_finger` that names another cluster overrides the pin. One that names an earlier root does not.
+        let is_meant =
+            |pinned: &&Lineage| self.finger.as_ref().is_none_or(|finger| pinned.has_fingerprint(finger));
+        Some(match (self.pinned.lock().as_ref().filter(is_meant), &self.finger) {
+            (Some(pinned), _) if theirs.descends_from(&pinned.current()) => return None,
+            (Some(pinned), _) if pinned.descends_from(&theirs.current()) => Objection {
+                reason: "it shows a root key that the cluster has retired".to_owned(),
+                fix: format!("if the cluster was restored from before a rotation, {}", unpin()),
+                is_other_cluster: false,
+            },
+            (_, Some(finger)) if !theirs.has_fingerprint(finger) => wrong(
+                format!("`master_finger` is {finger}"),
+                "set `master_finger` to what `salt-key -F` shows there".to_owned(),
+            ),
+            (Some(pinned), _) => {
+                wrong(format!("this agent trusts {}", pinned.current().fingerprint()), unpin())
             }
-            (_, Some(known)) if known == root => return Ok(None),
-            (None, Some(known)) => {
-                return Ok(Some(format!(
-                    "wrong cluster: its root key is {theirs}, and this agent trusts {}; if it is the right one, \
-                     delete {file} and restart the agent",
-                    known.fingerprint()
-                )));
-            }
-            _ => {}
+            (None, _) => return None,
+        })
+    }
+
+    /// The same, but the first cluster met is pinned, and so is each successor of its root.
+    pub fn follow(&self, theirs: &Lineage) -> Result<Option<Objection>> {
+        if let Some(objection) = self.objection(theirs) {
+            return Ok(Some(objection));
         }
-        root.save(&self.file).context("cannot pin the cluster's root")?;
-        *pinned = Some(root.clone());
+        let mut pinned = self.pinned.lock();
+        match pinned.as_ref() {
+            Some(known) if known.current() == theirs.current() => return Ok(None),
+            // The old pin still leads here, so a full disk need not keep the agent out.
+            Some(_) => _ = self.save(theirs).inspect_err(|error| tracing::warn!("{error:#}")),
+            None => self.save(theirs)?,
+        }
+        *pinned = Some(theirs.clone());
         Ok(None)
+    }
+
+    fn save(&self, lineage: &Lineage) -> Result<()> {
+        let _lock = own_key::lock(&self.folder)?;
+        let save = || {
+            // Another of the agent's processes may be further along.
+            if self.saved()?.is_some_and(|saved| saved.descends_from(&lineage.current())) {
+                return Ok(());
+            }
+            if lineage.predecessor().is_some() {
+                lineage.save(&self.folder.join(LINEAGE_FILE))?;
+            }
+            lineage.current().save(&self.folder.join(PIN_FILE))
+        };
+        save().context("cannot pin the cluster's root")
     }
 }

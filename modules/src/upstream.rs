@@ -51,4 +51,9 @@ pub trait Upstream: Send + Sync {
 
     /// Announces that the pillar should be compiled anew for later jobs and targets.
     fn refresh_pillar(&self) -> io::Result<()>;
+
+    /// Gives this machine a new key, which its cluster accepts in place of the old one.
+    fn rotate_key(&self) -> io::Result<()> {
+        Err(io::Error::other("a key is rotated together with the masters, so this cannot run masterless"))
+    }
 }

@@ -17,6 +17,7 @@ pub struct Hub {
     /// A target of some job has ended.
     pub endings: watch::Sender<()>,
     pub revisions: watch::Sender<()>,
+    pub credentials: watch::Sender<()>,
 }
 
 /// What has happened to one agent since its session last looked.
@@ -54,7 +55,9 @@ impl Hub {
             Change::Ended(_) => self.endings.send_replace(()),
             Change::Key(id) => self.nudge(&id),
             Change::Revision => self.revisions.send_replace(()),
+            Change::Credentials => self.credentials.send_replace(()),
             Change::Everything => {
+                self.credentials.send_replace(());
                 self.mailboxes.lock().values().flatten().for_each(|mailbox| mailbox.post(None));
                 self.endings.send_replace(());
                 self.revisions.send_replace(());

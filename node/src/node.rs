@@ -186,6 +186,11 @@ fn explain(refusal: Refusal) -> Status {
         Refusal::RevisionMoved => {
             Status::aborted("another master committed a revision at the same moment; try again")
         }
+        Refusal::RootMoved => Status::aborted("another rotation of the root key is under way; try again"),
+        Refusal::NoSuchToken => {
+            Status::not_found("there is no such token; `brine key token list` shows them")
+        }
+        Refusal::TooManyTokens => Status::resource_exhausted("there are too many live tokens; revoke some"),
         Refusal::PartsMissing => Status::failed_precondition("earlier parts of the return are missing"),
     }
 }

@@ -3,9 +3,12 @@
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, SystemTime};
 
 use bytes::{Buf, Bytes};
+use sha2::{Digest, Sha256};
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
@@ -25,12 +28,19 @@ const STALL_TIMEOUT: Duration = Duration::from_secs(60);
 #[derive(Clone)]
 pub struct Bodies {
     folder: PathBuf,
+    /// Set when a body turns out to be damaged or missing.
+    loss: Arc<AtomicBool>,
 }
 
 impl Bodies {
     pub fn open(folder: PathBuf) -> io::Result<Self> {
         disk::create_private_dir(&folder)?;
-        Ok(Self { folder })
+        Ok(Self::at(folder))
+    }
+
+    /// For a folder that need not exist.
+    pub fn at(folder: PathBuf) -> Self {
+        Self { folder, loss: Arc::default() }
     }
 
     pub fn path(&self, hash: Hash) -> PathBuf {
@@ -46,8 +56,40 @@ impl Bodies {
         File::open(self.path(hash)).and_then(|file| file.set_modified(SystemTime::now())).is_ok()
     }
 
+    /// Whether a body is here and matches its hash. It changes nothing.
+    pub fn is_intact(&self, hash: Hash) -> bool {
+        File::open(self.path(hash)).and_then(Hash::of_reader).is_ok_and(|(found, _)| found == hash)
+    }
+
+    /// The same, but a damaged body is named and moved out of the way, so that it is fetched again.
+    pub fn verify(&self, hash: Hash) -> bool {
+        match File::open(self.path(hash)).map(Hash::of_reader) {
+            Ok(Ok((found, _))) if found == hash => return true,
+            Ok(_) => self.set_aside(hash),
+            Err(_) => self.loss.store(true, Ordering::Relaxed),
+        }
+        false
+    }
+
+    fn set_aside(&self, hash: Hash) {
+        let path = self.path(hash);
+        tracing::error!("{} is damaged, and is set aside until a sound copy replaces it", path.display());
+        _ = fs::rename(&path, path.with_extension("damaged"));
+        self.loss.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether a body has been found damaged or missing since the last call.
+    pub fn take_loss(&self) -> bool {
+        self.loss.swap(false, Ordering::Relaxed)
+    }
+
     pub fn manifest(&self, hash: Hash) -> io::Result<Manifest> {
-        Manifest::decode(&fs::read(self.path(hash))?)
+        let bytes = fs::read(self.path(hash))?;
+        if Hash::of(&bytes) != hash {
+            let damaged = format!("{} is damaged", self.path(hash).display());
+            return Err(io::Error::new(io::ErrorKind::InvalidData, damaged));
+        }
+        Manifest::decode(&bytes)
     }
 
     /// Stores a body, if it has the hash that it should. [`Bodies::sync`] makes its name durable.
@@ -77,13 +119,16 @@ impl Bodies {
         Ok(paths.into_iter().filter_map(|path| age(&path).map(|age| (path, age))).collect())
     }
 
-    /// Streams bodies, holding no thread while the receiver is slow.
+    /// Streams bodies, holding no thread while the receiver is slow. A damaged one is never completed.
     pub fn send(&self, hashes: Vec<Hash>) -> ReceiverStream<Result<BodyChunk, Status>> {
         let (sender, chunks) = mpsc::channel(2);
         let bodies = self.clone();
         tokio::spawn(async move {
             for hash in hashes {
-                if let Err(error) = send_file(bodies.path(hash), &sender).await {
+                if let Err(error) = send_file(bodies.path(hash), hash, &sender).await {
+                    if !sender.is_closed() {
+                        _ = tokio::task::spawn_blocking(move || bodies.verify(hash)).await;
+                    }
                     _ = sender
                         .send(Err(Status::unavailable(format!("cannot read body {hash}: {error}"))))
                         .await;
@@ -115,13 +160,21 @@ impl Bodies {
     }
 }
 
-async fn send_file(path: PathBuf, sender: &mpsc::Sender<Result<BodyChunk, Status>>) -> io::Result<()> {
+async fn send_file(
+    path: PathBuf,
+    hash: Hash,
+    sender: &mpsc::Sender<Result<BodyChunk, Status>>,
+) -> io::Result<()> {
     let mut file = tokio::fs::File::open(path).await?;
-    let mut left = file.metadata().await?.len();
+    let (mut left, mut digest) = (file.metadata().await?.len(), Sha256::new());
     loop {
         let mut data = vec![0; left.min(CHUNK_BYTES as u64) as usize];
         tokio::io::AsyncReadExt::read_exact(&mut file, &mut data).await?;
         left -= data.len() as u64;
+        digest.update(&data);
+        if left == 0 && Hash(digest.finalize_reset().into()) != hash {
+            return Err(io::Error::new(io::ErrorKind::InvalidData, "this master's copy is damaged"));
+        }
         sender.send(Ok(BodyChunk { data: data.into(), last: left == 0 })).await.map_err(io::Error::other)?;
         if left == 0 {
             return Ok(());

@@ -71,6 +71,12 @@ pub fn sync_dir(folder: &Path) -> io::Result<()> {
     File::open(folder)?.sync_all()
 }
 
+/// The free space and the size of the disk that holds `folder`, or would hold it.
+pub fn free_space(folder: &Path) -> io::Result<(u64, u64)> {
+    let disk = nix::sys::statvfs::statvfs(folder.ancestors().find(|place| place.exists()).unwrap_or(folder))?;
+    Ok((disk.blocks_available() * disk.fragment_size(), disk.blocks() * disk.fragment_size()))
+}
+
 /// Reads a file that need not exist.
 pub fn read_if_present(path: &Path) -> io::Result<Option<Vec<u8>>> {
     match std::fs::read(path) {

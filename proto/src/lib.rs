@@ -4,6 +4,8 @@
 pub mod bodies;
 pub mod call;
 pub mod disk;
+#[cfg(feature = "wire")]
+mod findings;
 pub mod hash;
 pub mod id;
 #[cfg(feature = "wire")]

@@ -47,7 +47,7 @@ pub fn random_id() -> u64 {
     u64::from_le_bytes(random()).max(1)
 }
 
-fn random<const N: usize>() -> [u8; N] {
+pub(crate) fn random<const N: usize>() -> [u8; N] {
     let mut bytes = [0; N];
     aws_lc_rs::rand::fill(&mut bytes).expect("the system's random source works");
     bytes
@@ -143,5 +143,6 @@ display_as_words!(
     Tree without "TREE_",
     TargetStatus without "TARGET_STATUS_",
     KeyState without "KEY_STATE_",
+    Severity without "SEVERITY_",
     FolderState without "FOLDER_STATE_"
 );

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use brine_proto::net::{Connection, Credential, PublicKey};
+use brine_proto::net::{Connection, Credential, Identity, PublicKey};
 use brine_proto::wire::consensus_server::ConsensusServer;
 use brine_proto::wire::{FROM_MASTER_BYTES_MAX, Member, TWO_VOTERS};
 use brine_store::Store;
@@ -31,8 +31,8 @@ pub struct Cluster(pub(crate) Arc<Shared>);
 pub struct Shared {
     config: Config,
     me: Member,
-    root: PublicKey,
-    credential: Credential,
+    identity: Identity,
+    pub door: Arc<founding::Door>,
     raft: Raft,
     machine: Machine,
     peers: Arc<Peers>,
@@ -70,10 +70,10 @@ impl Cluster {
     pub async fn start(config: Config, store: Arc<Store>, waiting: &watch::Sender<String>) -> Result<Self> {
         let log = Log::open(&config.log_dir)?;
         let machine = Machine::new(store)?;
-        let founding::Joined { me, root, credential, connections } =
+        let founding::Joined { me, identity, door, connections } =
             founding::join(&config, &log, waiting).await?;
 
-        let peers = Arc::new(Peers::new(credential.clone(), root.clone()));
+        let peers = Arc::new(Peers::new(identity.clone()));
         let (network, timing) = (Network(peers.clone()), Arc::new(raft_config(&config)?));
         let raft = Raft::new(me.id, timing, network, log.clone(), machine.clone()).await;
         let raft = raft.context("cannot start from the Raft log")?;
@@ -96,8 +96,8 @@ impl Cluster {
         Ok(Self(Arc::new(Shared {
             config,
             me,
-            root,
-            credential,
+            identity,
+            door,
             raft,
             machine,
             peers,
@@ -123,13 +123,14 @@ impl Cluster {
             .add_routes(routes.add_service(consensus))
             .serve_with_incoming(ReceiverStream::new(connections).map(Ok::<_, std::io::Error>));
         let endless = async {
-            tokio::join!(self.confirm_forever(), self.pack_forever(queue), self.discover_forever(),);
+            tokio::join!(self.confirm_forever(), self.pack_forever(queue), self.discover_forever(), self.keep_root_current());
         };
         tokio::select! {
             biased;
             stopped = self.follow_roster() => Err(stopped),
             refusal = self.seek_admission(holds_all_content) => Err(refusal),
             chores = self.do_chores_forever() => chores.context("cannot compact the Raft log"),
+            superseded = self.await_supersession() => Err(superseded),
             served = server => served.context("cannot serve the other masters"),
             () = endless => Ok(()),
         }
@@ -167,13 +168,18 @@ impl Cluster {
         &self.0.me
     }
 
-    pub fn root(&self) -> &PublicKey {
-        &self.0.root
+    pub fn identity(&self) -> &Identity {
+        &self.0.identity
     }
 
-    /// This master's certificate.
-    pub fn credential(&self) -> &Credential {
-        &self.0.credential
+    /// The root as it is now. It changes when it is rotated.
+    pub fn root(&self) -> PublicKey {
+        self.identity().root().public()
+    }
+
+    /// This master's present certificate.
+    pub fn credential(&self) -> Credential {
+        self.identity().credential()
     }
 
     pub fn roster(&self) -> Roster {

@@ -4,7 +4,9 @@ use std::io;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use rocksdb::{BlockBasedOptions, Cache, DB, DBCompressionType, DBRawIterator, Options, ReadOptions};
+use rocksdb::{
+    BlockBasedOptions, Cache, DB, DBCompressionType, DBRawIterator, DBRecoveryMode, Options, ReadOptions,
+};
 
 const CACHE_BYTES: usize = 32 << 20;
 const MEMTABLE_BYTES: usize = 16 << 20;
@@ -15,7 +17,23 @@ const TABLE_FORMAT: i32 = 5;
 
 static CACHE: LazyLock<Cache> = LazyLock::new(|| Cache::new_lru_cache(CACHE_BYTES));
 
+/// How a database is opened.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    /// Its write-ahead log ends at the first damaged record. For data that can be had again.
+    Lenient,
+    /// Only a last record that was cut short is passed over.
+    Strict,
+    /// As `Strict`, but it writes nothing and takes no lock.
+    StrictReader,
+    LenientReader,
+}
+
 pub fn open(path: &Path) -> io::Result<DB> {
+    open_with(path, Access::Lenient)
+}
+
+pub fn open_with(path: &Path, access: Access) -> io::Result<DB> {
     let mut tables = BlockBasedOptions::default();
     tables.set_block_cache(&CACHE);
     tables.set_cache_index_and_filter_blocks(true);
@@ -35,8 +53,14 @@ pub fn open(path: &Path) -> io::Result<DB> {
     options.set_max_open_files(512);
     options.set_keep_log_file_num(2);
     options.set_max_log_file_size(4 << 20);
-    DB::open(&options, path)
-        .map_err(|error| io::Error::other(format!("cannot open {}: {error}", path.display())))
+    if matches!(access, Access::Strict | Access::StrictReader) {
+        options.set_wal_recovery_mode(DBRecoveryMode::TolerateCorruptedTailRecords);
+    }
+    let opened = match access {
+        Access::Lenient | Access::Strict => DB::open(&options, path),
+        Access::StrictReader | Access::LenientReader => DB::open_for_read_only(&options, path, false),
+    };
+    opened.map_err(|error| io::Error::other(format!("cannot open {}: {error}", path.display())))
 }
 
 /// An iterator over the keys that start with `prefix`, at no position yet.

@@ -2,8 +2,10 @@
 
 mod apply;
 pub mod database;
+mod epoch;
 mod slots;
 mod snapshot;
+pub mod survey;
 #[cfg(test)]
 mod tests;
 mod transaction;
@@ -19,6 +21,7 @@ use parking_lot::RwLock;
 use rocksdb::DB;
 
 pub use apply::{NOT_HELD, enrolment, founding};
+pub use epoch::NewEpoch;
 pub use snapshot::Staged;
 use transaction::Transaction;
 pub use view::{Read, View};
@@ -35,6 +38,8 @@ pub enum Change {
     /// A key with this id was added, moved or deleted.
     Key(String),
     Revision,
+    /// The root key or the secret has been rotated.
+    Credentials,
     /// A snapshot has replaced the whole state.
     Everything,
 }

@@ -4,11 +4,14 @@
 
 use std::marker::PhantomData;
 
+use brine_proto::wire::{AuditRecord, Credentials, JoinToken};
 use brine_proto::wire::{
     Ending, Facts, FeatureLevel, Job, JobProgress, JobRef, Key, KeyState, PastRequest, Position, Removal,
     Revision, Target, Totals, Tree,
 };
 use bytes::Bytes;
+
+use crate::apply::audit::Trail;
 
 /// Where a `T` is kept or, with parts left off, where several are.
 pub struct Slot<T> {
@@ -105,6 +108,29 @@ pub fn ending_order(jid: u64, nth: u64) -> Slot<String> {
 
 pub fn part(jid: u64, id: &str, number: u32) -> Slot<Bytes> {
     Slot::at(b"p").number(jid).id(id).number(number.into())
+}
+
+/// The record that was the `place`th of its trail.
+pub fn audit(trail: Trail, place: u64) -> Slot<AuditRecord> {
+    Slot::at([b'A', trail as u8]).number(place)
+}
+
+/// How many records a trail has ever had.
+pub fn audit_length(trail: Trail) -> Slot<u64> {
+    Slot::at([b'B', trail as u8])
+}
+
+pub fn credentials() -> Slot<Credentials> {
+    Slot::at(b"C")
+}
+
+pub fn epoch() -> Slot<u64> {
+    Slot::at(b"E")
+}
+
+/// By name.
+pub fn tokens() -> Slot<JoinToken> {
+    Slot::at(b"J")
 }
 
 /// The id at the end of a key, given what follows its prefix.

@@ -11,6 +11,7 @@ use prost::Message;
 use rocksdb::{IteratorMode, WriteBatch, WriteOptions};
 use tempfile::TempDir;
 
+use crate::database::Access;
 use crate::{Change, Read, Store, View, database, slots};
 
 const CHUNK_BYTES: usize = 512 << 10;
@@ -23,6 +24,15 @@ pub struct Staged {
 }
 
 impl View {
+    /// The state in a store's folder, even while a master uses it. `None` if there is none.
+    pub fn read_only(folder: &Path) -> io::Result<Option<Self>> {
+        let entries =
+            if folder.exists() { fs::read_dir(folder)?.collect::<io::Result<_>>()? } else { Vec::new() };
+        let newest =
+            entries.iter().filter_map(generation).max().map(|newest| folder.join(newest.to_string()));
+        newest.map(|path| Ok(Self(Arc::new(database::open_with(&path, Access::LenientReader)?)))).transpose()
+    }
+
     /// Gives the state of one moment to `sink`, after giving its position to `started`.
     pub fn export(
         &self,
@@ -84,10 +94,13 @@ impl Store {
     }
 }
 
+fn generation(entry: &fs::DirEntry) -> Option<u64> {
+    entry.file_name().to_str()?.parse().ok()
+}
+
 /// Removes what an interrupted install left, and returns the generation to open.
 pub(crate) fn keep_newest_generation(folder: &Path) -> io::Result<u64> {
     let entries = fs::read_dir(folder)?.collect::<io::Result<Vec<_>>>()?;
-    let generation = |entry: &fs::DirEntry| entry.file_name().to_str()?.parse::<u64>().ok();
     let newest = entries.iter().filter_map(generation).max().unwrap_or(1);
     for entry in entries.iter().filter(|entry| entry.path().is_dir() && generation(entry) != Some(newest)) {
         fs::remove_dir_all(entry.path())?;

@@ -4,6 +4,7 @@ use std::io;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
+use brine_proto::wire::{Credentials, JoinToken};
 use brine_proto::wire::{
     Ending, Facts, Job, JobProgress, Key, KeyState, Position, Revision, Target, Totals, Tree, outcome,
 };
@@ -84,6 +85,23 @@ pub trait Read {
     /// Sorted.
     fn accepted_ids(&self) -> io::Result<Vec<String>> {
         Ok(self.records(&slots::keys(KeyState::Accepted))?.into_iter().map(|key| key.id).collect())
+    }
+
+    /// 0, or the time of the last restore or recovery. It rises with each.
+    fn epoch(&self) -> io::Result<u64> {
+        Ok(self.get(&slots::epoch())?.unwrap_or(0))
+    }
+
+    fn credentials(&self) -> io::Result<Credentials> {
+        Ok(self.get(&slots::credentials())?.unwrap_or_default())
+    }
+
+    fn token(&self, name: &str) -> io::Result<Option<JoinToken>> {
+        self.get(&slots::tokens().id(name))
+    }
+
+    fn tokens(&self) -> io::Result<Vec<JoinToken>> {
+        self.records(&slots::tokens())
     }
 
     fn facts(&self, id: &str) -> io::Result<Option<Facts>> {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::PathBuf;
 
 use brine_proto::Settings;
-use brine_proto::net::{self, Address, Credential, Keepalive, PrivateKey, Rank};
+use brine_proto::net::{self, Address, Credential, EndorsedKey, Keepalive, Rank};
 use brine_proto::wire::operations_client::OperationsClient;
 use brine_proto::wire::{TO_OPERATOR_BYTES_MAX, USER_HEADER};
 use nix::unistd::{Uid, User};
@@ -83,10 +83,10 @@ impl Routes {
     pub async fn open(&self, route: Route) -> Option<Line> {
         let Route::Remote(address) = &route else { return self.local().await.ok() };
         // Whoever can read the root's key commands the cluster anyway.
-        let root = PrivateKey::load(&self.pki_dir.join(net::ROOT_KEY_FILE)).ok()??;
+        let root = EndorsedKey::load(&self.pki_dir.join(net::ROOT_KEY_FILE)).ok()??;
         let (stream, peer) =
-            net::dial(address, &Credential::issue(&root, Rank::Operator), net::GRPC).await.ok()?;
-        if peer.root_as(Rank::Master) != Some(&root.public()) {
+            net::dial(address, &Credential::descended(&root, Rank::Operator, 0), net::GRPC).await.ok()?;
+        if peer.root_as(Rank::Master) != Some(root.public()) {
             return None;
         }
         Some(line(route, net::channel_over(stream, Keepalive::PROMPT).await.ok()?))

@@ -6,8 +6,16 @@ use brine_proto::{Map, Value};
 use super::state::Names;
 use crate::{Arguments, Context, Function, Result, function, grains};
 
-pub const FUNCTIONS: &[Function] =
-    &[REFRESH_PILLAR, REFRESH_GRAINS, REFRESH_MODULES, SYNC_ALL, SYNC_MODULES, SYNC_STATES, SYNC_GRAINS];
+pub const FUNCTIONS: &[Function] = &[
+    REFRESH_PILLAR,
+    REFRESH_GRAINS,
+    REFRESH_MODULES,
+    SYNC_ALL,
+    SYNC_MODULES,
+    SYNC_STATES,
+    SYNC_GRAINS,
+    REGEN_KEYS,
+];
 
 /// The kinds of Python module that Salt takes from a tree, each from the folder `_KIND`.
 #[rustfmt::skip]
@@ -30,6 +38,12 @@ fn refresh_pillar(
 ) -> Result<bool> {
     context.upstream().refresh_pillar()?;
     Ok(true)
+}
+
+/// Replaces this agent's key. The old key endorses the new one, so the agent stays accepted.
+#[function]
+fn regen_keys(context: &Context) -> Result<()> {
+    Ok(context.upstream().rotate_key()?)
 }
 
 /// Gathers the grains anew.

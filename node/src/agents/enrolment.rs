@@ -61,7 +61,7 @@ impl Enrolment for Service {
                 state = KeyState::Accepted;
             }
         }
-        Ok(Response::new(EnrolReply { state: state.into() }))
+        Ok(Response::new(EnrolReply { state: state.into(), ..EnrolReply::default() }))
     }
 }
 

@@ -38,18 +38,26 @@ pub async fn serve(node: Arc<Node>, listener: TcpListener, desk: Desk) -> Result
         EnrolmentServer::new(enrolment::Service(node.clone())).max_decoding_message_size(ENROL_BYTES_MAX);
     let agents =
         AgentsServer::new(service::Service(node.clone())).max_decoding_message_size(FROM_AGENT_BYTES_MAX);
-    let (gate, root) = (node.clone(), node.cluster.root().clone());
+    let (gate, identity) = (node.clone(), node.cluster.identity().clone());
     let only_operators = move |request: Request<()>| {
         let caller = caller(&request)?;
-        if caller.peer.root_as(Rank::Operator) != Some(&root) {
+        if identity.judge(&caller.peer, Rank::Operator).is_err() {
             return Err(Status::permission_denied("this needs an operator's certificate"));
         }
         caller.admit();
         Ok(request)
     };
-    let (_config, config) = watch::channel(node.cluster.credential().server_config(&[net::GRPC]));
+    let (tls, config) = watch::channel(node.cluster.credential().server_config(&[net::GRPC]));
+    let identity = node.cluster.identity();
+    let connections = net::accept(listener, config).map(|mut connection| {
+        let peer = connection.caller.peer.clone();
+        if identity.judge(&peer, Rank::Operator).is_ok() {
+            connection.close_when(identity.clone().loses_trust(peer, Rank::Operator));
+        }
+        Ok::<_, std::io::Error>(connection)
+    });
     // Interceptors run before a message is read, so a stranger cannot make the master hold a large one.
-    Server::builder()
+    let server = Server::builder()
         .max_concurrent_streams(STREAMS_MAX)
         .initial_stream_window_size(STREAM_WINDOW_BYTES)
         .http2_keepalive_interval(Some(PING_INTERVAL))
@@ -57,9 +65,11 @@ pub async fn serve(node: Arc<Node>, listener: TcpListener, desk: Desk) -> Result
         .add_service(InterceptedService::new(enrolment, one_at_a_time))
         .add_service(InterceptedService::new(agents, move |request| only_accepted(&gate, request)))
         .add_service(InterceptedService::new(desk.service(), only_operators))
-        .serve_with_incoming(net::accept(listener, config).map(Ok::<_, std::io::Error>))
-        .await?;
-    Ok(())
+        .serve_with_incoming(connections);
+    tokio::select! {
+        served = server => Ok(served?),
+        () = identity.certify_forever(&tls, &[net::GRPC]) => Ok(()),
+    }
 }
 
 /// The turn ends when the request is dropped.

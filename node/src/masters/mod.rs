@@ -148,8 +148,12 @@ pub async fn spread_news(node: Arc<Node>) -> Result<()> {
         let roster = node.cluster.roster();
         let members = roster.members.values().filter(|member| !member.agent_address.is_empty());
         let masters = members.clone().map(|member| member.agent_address.clone()).collect();
-        let (news, old) =
-            (ClusterNews { has_quorum: node.cluster.has_quorum(), masters }, node.news.borrow().clone());
+        let roots = Some(node.cluster.identity().root().lineage.clone())
+            .filter(|roots| roots.predecessor().is_some());
+        let (news, old) = (
+            ClusterNews { has_quorum: node.cluster.has_quorum(), masters, roots },
+            node.news.borrow().clone(),
+        );
         match (old.has_quorum, news.has_quorum) {
             (false, true) => *node.quorate_since.lock() = Instant::now(),
             (true, false) => tracing::warn!("{}", node.no_quorum().message()),

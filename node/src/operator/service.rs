@@ -44,13 +44,13 @@ impl Operations for Desk {
     async fn list_keys(&self, _: Request<Empty>) -> Reply<KeyList> {
         let node = self.current_node().await?;
         let keys = node.read(|view| view.all_keys()).await?;
-        Ok(Response::new(KeyList { keys, root: node.cluster.root().0.clone() }))
+        Ok(Response::new(KeyList { keys, root: node.cluster.root().0 }))
     }
 
     async fn change_keys(&self, request: Request<ChangeKeysRequest>) -> Reply<KeysChanged> {
-        let (node, ChangeKeysRequest { request_id, changes }) =
-            (self.current_node().await?, request.into_inner());
-        let action = Some(Action::ChangeKeys(ChangeKeys { changes }));
+        let (node, user) = (self.current_node().await?, user(&request));
+        let ChangeKeysRequest { request_id, changes } = request.into_inner();
+        let action = Some(Action::ChangeKeys(ChangeKeys { changes, user }));
         match node.commit(&Command { request_id, speaker: None, action }).await? {
             Some(Answer::Keys(outcome)) => Ok(Response::new(KeysChanged { done: outcome.done })),
             _ => Err(unexpected_outcome()),

@@ -9,6 +9,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
+use futures_util::future::select;
 use rustls::ServerConfig;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
@@ -68,11 +69,12 @@ impl Caller {
     }
 }
 
-pub struct Connection {
-    pub stream: TlsStream<TcpStream>,
-    pub caller: Caller,
+/// A stream that fails from the moment at which its other end may no longer stay.
+pub struct Connection<S = TlsStream<TcpStream>, C = Caller> {
+    pub stream: S,
+    pub caller: C,
     /// `None` once it has completed.
-    probation_failed: Option<Pin<Box<dyn Future<Output = ()> + Send>>>,
+    dismissal: Option<Pin<Box<dyn Future<Output = ()> + Send>>>,
 }
 
 pub async fn bind(address: &Address) -> io::Result<TcpListener> {
@@ -153,18 +155,31 @@ async fn handshake(
         () = &mut failed => return Err(io::Error::other("too many connections are waiting")),
     };
     let peer = Peer::of(stream.get_ref().1).ok_or_else(|| io::Error::other("it showed no certificate"))?;
-    Ok(Connection { stream, caller: Caller { peer, address, probation }, probation_failed: Some(failed) })
+    Ok(Connection { stream, caller: Caller { peer, address, probation }, dismissal: Some(failed) })
 }
 
-impl Connection {
+impl<S> Connection<S, ()> {
+    pub(super) fn outgoing(stream: S, dismissal: impl Future<Output = ()> + Send + 'static) -> Self {
+        Self { stream, caller: (), dismissal: Some(Box::pin(dismissal)) }
+    }
+}
+
+impl<S: Unpin, C> Connection<S, C> {
+    /// Adds a reason to close the connection.
+    pub fn close_when(&mut self, reason: impl Future<Output = ()> + Send + 'static) {
+        if let Some(earlier) = self.dismissal.take() {
+            self.dismissal = Some(Box::pin(async { _ = select(earlier, std::pin::pin!(reason)).await }));
+        }
+    }
+
     /// Runs `operation` on the stream, unless the connection has to go.
     fn guarded<T>(
         &mut self,
         context: &mut Context,
-        operation: impl FnOnce(Pin<&mut TlsStream<TcpStream>>, &mut Context) -> Poll<io::Result<T>>,
+        operation: impl FnOnce(Pin<&mut S>, &mut Context) -> Poll<io::Result<T>>,
     ) -> Poll<io::Result<T>> {
-        if self.probation_failed.as_mut().is_none_or(|failed| failed.as_mut().poll(context).is_ready()) {
-            self.probation_failed = None;
+        if self.dismissal.as_mut().is_none_or(|failed| failed.as_mut().poll(context).is_ready()) {
+            self.dismissal = None;
             return Poll::Ready(Err(io::ErrorKind::TimedOut.into()));
         }
         operation(Pin::new(&mut self.stream), context)
@@ -179,7 +194,7 @@ impl Connected for Connection {
     }
 }
 
-impl AsyncRead for Connection {
+impl<S: AsyncRead + Unpin, C: Unpin> AsyncRead for Connection<S, C> {
     fn poll_read(
         mut self: Pin<&mut Self>,
         context: &mut Context,
@@ -189,7 +204,7 @@ impl AsyncRead for Connection {
     }
 }
 
-impl AsyncWrite for Connection {
+impl<S: AsyncWrite + Unpin, C: Unpin> AsyncWrite for Connection<S, C> {
     fn poll_write(mut self: Pin<&mut Self>, context: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
         self.guarded(context, |stream, context| stream.poll_write(context, bytes))
     }

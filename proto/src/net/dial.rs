@@ -15,7 +15,7 @@ use tokio_rustls::client::TlsStream;
 use tonic::transport::{Channel, Endpoint};
 use tonic::{Code, Status};
 
-use super::{Address, Credential, GRPC, Peer, PublicKey, Rank};
+use super::{Address, Connection, Credential, GRPC, Identity, Peer, Rank};
 
 const DIAL_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long one master has to answer before the next is tried as well.
@@ -80,22 +80,17 @@ where
     keepalive.endpoint().connect_with_connector(once).await.map_err(io::Error::other)
 }
 
-/// A channel that connects when needed, and only to a master of the cluster with this root.
-pub fn master_channel(
-    address: Address,
-    credential: Credential,
-    root: PublicKey,
-    keepalive: Keepalive,
-) -> Channel {
+/// A channel that connects when needed, and only to a master of this master's cluster.
+pub fn master_channel(address: Address, identity: Identity, keepalive: Keepalive) -> Channel {
     keepalive.endpoint().connect_with_connector_lazy(tower::service_fn(move |_| {
-        let (address, credential, root) = (address.clone(), credential.clone(), root.clone());
+        let (address, identity) = (address.clone(), identity.clone());
         async move {
-            let (stream, peer) = dial(&address, &credential, GRPC).await?;
-            match peer.root_as(Rank::Master) {
-                Some(theirs) if *theirs == root => Ok(TokioIo::new(stream)),
-                Some(_) => Err(io::Error::other("it belongs to another cluster")),
-                None => Err(io::Error::other("it has not joined the cluster yet")),
-            }
+            let (stream, peer) = dial(&address, &identity.credential(), GRPC).await?;
+            identity.judge(&peer, Rank::Master).map_err(io::Error::other)?;
+            io::Result::Ok(TokioIo::new(Connection::outgoing(
+                stream,
+                identity.loses_trust(peer, Rank::Master),
+            )))
         }
     }))
 }

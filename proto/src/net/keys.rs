@@ -3,16 +3,21 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use aws_lc_rs::signature::{ED25519, UnparsedPublicKey};
 use bytes::Bytes;
-use rcgen::{KeyPair, PKCS_ED25519, PublicKeyData};
+use rcgen::{KeyPair, PKCS_ED25519, PublicKeyData, SigningKey};
 
 use crate::disk;
 
 const PUBLIC_KEY_TAG: &str = "PUBLIC KEY";
-const PUBLIC_KEY_BYTES: usize = 44;
+/// The DER in front of the 32 bytes of an Ed25519 key, from RFC 8410.
+const PUBLIC_KEY_PREFIX: &[u8] = b"\x30\x2a\x30\x05\x06\x03\x2b\x65\x70\x03\x21\x00";
+const PRIVATE_KEY_PREFIX: &[u8] = b"\x30\x2e\x02\x01\x00\x30\x05\x06\x03\x2b\x65\x70\x04\x22\x04\x20";
+/// No encoding of an Ed25519 key is longer, and none of an RSA key is as short.
+const ED25519_DER_BYTES_MAX: usize = 128;
 
 /// A public key, held as its DER SubjectPublicKeyInfo so that keys compare parsed.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct PublicKey(pub Bytes);
 
 pub struct PrivateKey(pub(super) KeyPair);
@@ -25,7 +30,7 @@ pub enum KeyError {
     Damaged(PathBuf),
 }
 
-fn load<T>(path: &Path, parse: impl FnOnce(&str) -> Option<T>) -> Result<Option<T>, KeyError> {
+pub(super) fn load<T>(path: &Path, parse: impl FnOnce(&str) -> Option<T>) -> Result<Option<T>, KeyError> {
     let bytes = disk::read_if_present(path).map_err(|error| KeyError::Io(path.to_owned(), error))?;
     bytes
         .map(|bytes| {
@@ -34,19 +39,39 @@ fn load<T>(path: &Path, parse: impl FnOnce(&str) -> Option<T>) -> Result<Option<
         .transpose()
 }
 
-fn save(path: &Path, pem: &str) -> Result<(), KeyError> {
+pub(super) fn save(path: &Path, pem: &str) -> Result<(), KeyError> {
     path.parent()
         .map_or(Ok(()), disk::create_private_dir)
         .and_then(|()| disk::write_durably(path, pem.as_bytes()))
         .map_err(|error| KeyError::Io(path.to_owned(), error))
 }
 
+pub(super) fn encode_pem(tag: &str, contents: Vec<u8>) -> String {
+    let config = pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF);
+    pem::encode_config(&pem::Pem::new(tag, contents), config)
+}
+
+/// A signature for one purpose is worthless for any other, and for TLS.
+fn statement(purpose: &str, message: &[u8]) -> Vec<u8> {
+    [b"brine ", purpose.as_bytes(), b"\0", message].concat()
+}
+
 impl PublicKey {
     pub fn load(path: &Path) -> Result<Option<Self>, KeyError> {
         load(path, |text| {
             let block = pem::parse(text).ok().filter(|block| block.tag() == PUBLIC_KEY_TAG)?;
-            (block.contents().len() == PUBLIC_KEY_BYTES).then(|| Self(block.into_contents().into()))
+            Some(Self(block.into_contents().into())).filter(|key| key.point().is_some())
         })
+    }
+
+    fn point(&self) -> Option<&[u8]> {
+        self.0.strip_prefix(PUBLIC_KEY_PREFIX).filter(|point| point.len() == 32)
+    }
+
+    /// Whether `signature` is what [`PrivateKey::sign`] made of these.
+    pub fn signed(&self, purpose: &str, message: &[u8], signature: &[u8]) -> bool {
+        let key = self.point().map(|point| UnparsedPublicKey::new(&ED25519, point));
+        key.is_some_and(|key| key.verify(&statement(purpose, message), signature).is_ok())
     }
 
     pub fn save(&self, path: &Path) -> Result<(), KeyError> {
@@ -54,8 +79,7 @@ impl PublicKey {
     }
 
     pub fn pem(&self) -> String {
-        let config = pem::EncodeConfig::new().set_line_ending(pem::LineEnding::LF);
-        pem::encode_config(&pem::Pem::new(PUBLIC_KEY_TAG, self.0.to_vec()), config)
+        encode_pem(PUBLIC_KEY_TAG, self.0.to_vec())
     }
 
     pub fn fingerprint(&self) -> String {
@@ -66,6 +90,21 @@ impl PublicKey {
 impl PrivateKey {
     pub fn generate() -> Self {
         Self(KeyPair::generate_for(&PKCS_ED25519).expect("the system's random source works"))
+    }
+
+    pub(super) fn from_seed(seed: &[u8; 32]) -> Self {
+        let der = [PRIVATE_KEY_PREFIX, seed].concat().into();
+        Self(KeyPair::from_pkcs8_der_and_sign_algo(&der, &PKCS_ED25519).expect("any 32 bytes are a key"))
+    }
+
+    /// Whether the file holds a well-formed key of another kind, as Salt's own RSA keys are.
+    pub fn is_foreign(path: &Path) -> bool {
+        let is_large = |text: &str| Some(pem::parse(text).ok()?.contents().len() > ED25519_DER_BYTES_MAX);
+        matches!(load(path, is_large), Ok(Some(true)))
+    }
+
+    pub fn sign(&self, purpose: &str, message: &[u8]) -> Bytes {
+        self.0.sign(&statement(purpose, message)).expect("an Ed25519 key signs").into()
     }
 
     pub fn from_pem(text: &str) -> Option<Self> {

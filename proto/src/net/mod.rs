@@ -3,14 +3,22 @@
 mod accept;
 mod address;
 mod dial;
+mod identity;
 mod keys;
+mod lineage;
 mod tls;
+mod token;
 
 pub use accept::{Caller, Connection, accept, bind};
 pub use address::Address;
 pub use dial::{Keepalive, channel_over, describe, dial, first_to_succeed, is_transient, master_channel};
+pub use identity::{Distrust, Identity};
 pub use keys::{KeyError, PrivateKey, PublicKey};
+pub use lineage::{EndorsedKey, GENERATIONS_MAX};
 pub use tls::{Credential, GRPC, JOIN, Peer, Rank};
+pub use token::Token;
+
+pub use crate::wire::Lineage;
 
 /// The cluster root's private key, in a master's `pki_dir`.
 pub const ROOT_KEY_FILE: &str = "cluster.key";

@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use prost::Message;
 use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{Resumption, verify_server_cert_signed_by_trust_anchor, verify_server_name};
@@ -20,7 +21,8 @@ use rustls::{
     RootCertStore, ServerConfig, SignatureScheme,
 };
 
-use super::{PrivateKey, PublicKey};
+use super::{EndorsedKey, Lineage, PrivateKey, PublicKey};
+use crate::wire::Pedigree;
 
 /// The application protocols that a connection can ask for.
 pub const GRPC: &[u8] = b"h2";
@@ -57,6 +59,20 @@ impl Credential {
 
     /// A new key, certified by the cluster's root.
     pub fn issue(root: &PrivateKey, rank: Rank) -> Self {
+        Self::certified(root, rank, None)
+    }
+
+    /// The same, with what a peer that knows an earlier root or epoch needs in order to place it.
+    pub fn descended(root: &EndorsedKey, rank: Rank, epoch: u64) -> Self {
+        let has_past = epoch > 0 || root.lineage.predecessor().is_some();
+        Self::certified(
+            &root.key,
+            rank,
+            has_past.then(|| Pedigree { lineage: Some(root.lineage.clone()), epoch }),
+        )
+    }
+
+    fn certified(root: &PrivateKey, rank: Rank, pedigree: Option<Pedigree>) -> Self {
         let mut authority = CertificateParams::default();
         authority.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         authority.distinguished_name.push(DnType::CommonName, "Brine cluster root");
@@ -65,7 +81,10 @@ impl Credential {
         let certificate = CertificateParams::new([rank.name().to_owned()])
             .and_then(|params| params.signed_by(&key.0, &Issuer::new(authority, &root.0)))
             .expect("an Ed25519 key signs");
-        Self::new(vec![certificate.into(), root_certificate.into()], &key)
+        let mut chain = vec![certificate.into(), root_certificate.into()];
+        // TLS passes the entries of a chain on unread, and older releases look at the first two only.
+        chain.extend(pedigree.map(|pedigree| pedigree.encode_to_vec().into()));
+        Self::new(chain, &key)
     }
 
     fn new(chain: Vec<CertificateDer<'static>>, key: &PrivateKey) -> Self {
@@ -105,20 +124,36 @@ impl Credential {
 pub struct Peer {
     /// The key that it proved to hold.
     pub key: PublicKey,
-    certified: Option<(PublicKey, Rank)>,
+    certified: Option<(Lineage, Rank)>,
+    epoch: u64,
 }
 
 impl Peer {
     pub(super) fn of(connection: &CommonState) -> Option<Self> {
         let chain = connection.peer_certificates()?;
         let leaf = ParsedCertificate::try_from(chain.first()?).ok()?;
-        let certified = chain.get(1).and_then(|root| certified_by(&leaf, root));
-        Some(Self { key: key_of(&leaf), certified })
+        let pedigree =
+            chain.get(2).and_then(|bytes| Pedigree::decode(bytes.as_ref()).ok()).unwrap_or_default();
+        let certified = chain.get(1).and_then(|root| certified_by(&leaf, root)).map(|(root, rank)| {
+            let lineage = pedigree.lineage.filter(|lineage| lineage.current() == root);
+            (lineage.unwrap_or_else(|| Lineage::of(root)), rank)
+        });
+        Some(Self { key: key_of(&leaf), certified, epoch: pedigree.epoch })
     }
 
     /// The root that certified this peer as `rank`, if one did.
-    pub fn root_as(&self, rank: Rank) -> Option<&PublicKey> {
-        self.certified.as_ref().filter(|(_, held)| *held == rank).map(|(root, _)| root)
+    pub fn root_as(&self, rank: Rank) -> Option<PublicKey> {
+        self.lineage_as(rank).map(Lineage::current)
+    }
+
+    /// The same root, after the ones that the peer says came before it.
+    pub fn lineage_as(&self, rank: Rank) -> Option<&Lineage> {
+        self.certified.as_ref().filter(|(_, held)| *held == rank).map(|(lineage, _)| lineage)
+    }
+
+    /// The epoch of a master's data, by its own word.
+    pub fn epoch(&self) -> u64 {
+        self.epoch
     }
 }
 
@@ -225,7 +260,7 @@ mod tests {
     async fn a_certificate_gives_only_the_rank_that_the_root_signed() {
         let root = PrivateKey::generate();
         let peer = seen_by_server(Credential::issue(&root, Rank::Operator)).await.unwrap();
-        assert_eq!(peer.root_as(Rank::Operator), Some(&root.public()));
+        assert_eq!(peer.root_as(Rank::Operator), Some(root.public()));
         assert_eq!(peer.root_as(Rank::Master), None);
     }
 

@@ -38,6 +38,7 @@ pub const SETTINGS: &[Setting] = &[
     setting("master", Agent, TextList, "[salt]", "One or more masters, as `HOST` or `HOST:PORT`. The rest are learned."),
     setting("master_port", Agent, Port, "4506", "The port of masters that are listed without one."),
     setting("master_finger", Agent, Text, "null", "The fingerprint of the cluster's root key, from `salt-key -F master`. Unset, the first cluster reached is trusted."),
+    setting("join_token", Agent, Secret, "null", "A token from `brine key token create`, by which the agent's key is accepted unattended."),
     setting("autosign_grains", Agent, TextList, "[]", "The grains to send along when asking for acceptance."),
     setting("acceptance_wait_time", Agent, Number, "10", "The longest pause, in seconds, between requests for acceptance."),
     setting("process_count_max", Agent, Any, "-1", "How many jobs run at once; further ones wait unclaimed. -1 means the limit of 256."),

@@ -16,7 +16,8 @@ use tokio::net::TcpStream;
 use tokio::sync::Mutex;
 use tokio_rustls::{TlsStream, client, server};
 
-const FRAME_BYTES_MAX: u32 = 16 << 10;
+/// Room for a root key with the longest lineage.
+const FRAME_BYTES_MAX: u32 = 64 << 10;
 const BINDING_LABEL: &[u8] = b"EXPORTER-brine-join";
 /// Guesses are checked one at a time, and each wrong one holds up the next for this long.
 const WRONG_GUESS_PAUSE: Duration = Duration::from_millis(100);

@@ -5,21 +5,24 @@
 
 mod door;
 mod greeting;
+mod renewal;
 
 use std::collections::BTreeMap;
 use std::net::IpAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
-use brine_proto::net::{self, Address, Connection, Credential, JOIN, PrivateKey, PublicKey, Rank};
+use anyhow::{Result, bail};
+use brine_proto::net::{Address, Connection, Credential, EndorsedKey, Identity, PrivateKey, PublicKey};
 use brine_proto::wire::{Greeting, Member, Membership};
 use futures_util::future::join_all;
 use tokio::sync::{mpsc, watch};
-use tokio::time::{Instant, sleep, timeout};
+use tokio::time::{Instant, sleep};
 
 use crate::Config;
 use crate::storage::Log;
-use door::{Door, GREETING_TIMEOUT};
+pub use door::Door;
+use door::GREETING_TIMEOUT;
 
 /// The pause between rounds grows from the first of these to the second.
 const ROUND_PAUSES: (Duration, Duration) = (Duration::from_millis(50), Duration::from_secs(1));
@@ -28,21 +31,22 @@ const QUIET_WAIT: Duration = Duration::from_secs(2);
 
 pub struct Joined {
     pub me: Member,
-    pub root: PublicKey,
-    pub credential: Credential,
+    pub identity: Identity,
+    pub door: Arc<Door>,
     pub connections: mpsc::Receiver<Connection>,
 }
 
 enum Round {
     Wait(String),
-    Join(Box<PrivateKey>),
+    /// With the root, and the cluster's epoch.
+    Join(Box<EndorsedKey>, u64),
     Found(BTreeMap<u64, Member>),
 }
 
 pub async fn join(config: &Config, log: &Log, waiting: &watch::Sender<String>) -> Result<Joined> {
     let me = describe_self(config, log.node_id().await?, &config.peers).await;
     let bound_to = log.root()?.map(PublicKey);
-    let on_disk = PrivateKey::load(&config.root_key_file)?;
+    let on_disk = EndorsedKey::load(&config.root_key_file)?;
     let stranger = Credential::self_signed(&PrivateKey::generate());
     let greeting = Greeting {
         protocol: config.level,
@@ -54,7 +58,7 @@ pub async fn join(config: &Config, log: &Log, waiting: &watch::Sender<String>) -
     let (door, connections) = Door::open(config, &stranger, greeting).await?;
 
     let root = match on_disk {
-        Some(key) if bound_to == Some(key.public()) => key,
+        Some(key) if bound_to.as_ref().is_some_and(|root| key.lineage.descends_from(root)) => key,
         _ if bound_to.is_some() && config.peers.is_empty() => bail!(
             "{} is missing, or is not the root key of the cluster in {}; restore it from a backup",
             config.root_key_file.display(),
@@ -70,11 +74,9 @@ pub async fn join(config: &Config, log: &Log, waiting: &watch::Sender<String>) -
             seeker.seek(log, on_disk, waiting).await?
         }
     };
-    let credential = Credential::issue(&root, Rank::Master);
-    door.certify(root.public(), &credential);
-    let mut greeting = door.greeting.lock();
-    (greeting.founded, greeting.root_key) = (true, root.pem());
-    Ok(Joined { me, root: root.public(), credential, connections })
+    let identity = Identity::new(root, log.epoch()?);
+    door.certify(&identity);
+    Ok(Joined { me, identity, door, connections })
 }
 
 struct Seeker<'a> {
@@ -90,21 +92,22 @@ impl Seeker<'_> {
     async fn seek(
         &self,
         log: &Log,
-        on_disk: Option<PrivateKey>,
+        on_disk: Option<EndorsedKey>,
         waiting: &watch::Sender<String>,
-    ) -> Result<PrivateKey> {
+    ) -> Result<EndorsedKey> {
         let (began, mut pause, mut warned) = (Instant::now(), ROUND_PAUSES.0, String::new());
-        let (root, founders) = loop {
+        let (root, epoch, founders) = loop {
             let round_began = Instant::now();
             match self.round().await {
-                Round::Join(root) => {
-                    self.set_aside(on_disk.filter(|old| old.public() != root.public()))?;
-                    break (*root, None);
+                Round::Join(root, epoch) => {
+                    self.set_aside(on_disk.filter(|old| !root.lineage.descends_from(&old.public())))?;
+                    break (*root, if self.bound_to.is_some() { log.epoch()? } else { epoch }, None);
                 }
                 // Agents that trust a root key which outlived the data keep their trust.
                 Round::Found(members) => {
                     break (
-                        on_disk.unwrap_or_else(PrivateKey::generate),
+                        on_disk.unwrap_or_else(EndorsedKey::generate),
+                        0,
                         Some(Membership { members, configs: vec![] }),
                     );
                 }
@@ -122,13 +125,13 @@ impl Seeker<'_> {
             }
         };
         root.save(&self.config.root_key_file)?;
-        log.bind_to_cluster(&root.public().0, founders.as_ref()).await?;
+        log.bind_to_cluster(&root.public().0, epoch, founders.as_ref()).await?;
         let verb = if founders.is_some() { "founded" } else { "joined" };
         tracing::info!("{verb} the cluster whose root key is {}", root.public().fingerprint());
         Ok(root)
     }
 
-    fn set_aside(&self, other_root: Option<PrivateKey>) -> Result<()> {
+    fn set_aside(&self, other_root: Option<EndorsedKey>) -> Result<()> {
         let Some(key) = other_root else { return Ok(()) };
         let path = self.config.root_key_file.with_extension(format!("{}.old", brine_proto::Jid::now()));
         tracing::warn!("this master had the root key of another cluster; it is now in {}", path.display());
@@ -136,10 +139,7 @@ impl Seeker<'_> {
     }
 
     async fn greet(&self, address: &Address) -> Result<Greeting> {
-        let (stream, _) = net::dial(address, &self.credential, JOIN).await?;
-        let (secret, mine) =
-            (self.config.secret.as_deref().unwrap_or_default(), self.door.greeting.lock().clone());
-        timeout(GREETING_TIMEOUT, greeting::greet(stream, secret, &mine)).await.context("it went silent")?
+        self.door.greet(address, &self.credential, self.config.secret.as_deref().unwrap_or_default()).await
     }
 
     async fn round(&self) -> Round {
@@ -156,9 +156,9 @@ impl Seeker<'_> {
                 }
             };
             let member = Member { founding_level: greeting.protocol, ..greeting.member.unwrap_or_default() };
-            match PrivateKey::from_pem(&greeting.root_key) {
-                Some(root) if self.bound_to.as_ref().is_none_or(|mine| *mine == root.public()) => {
-                    return Round::Join(Box::new(root));
+            match EndorsedKey::from_pem(&greeting.root_key) {
+                Some(root) if self.bound_to.as_ref().is_none_or(|mine| root.lineage.descends_from(mine)) => {
+                    return Round::Join(Box::new(root), greeting.epoch);
                 }
                 Some(_) => {
                     troubles.push(format!("{address} belongs to another cluster than this master's data"))

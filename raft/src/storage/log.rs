@@ -29,6 +29,7 @@ const PURGED: &[u8] = b"mpurged";
 const NODE_ID: &[u8] = b"mnode";
 const ROOT: &[u8] = b"mroot";
 const FOUNDERS: &[u8] = b"mfounders";
+const EPOCH: &[u8] = b"mepoch";
 
 /// About the most that one append carries.
 const BATCH_BYTES: usize = 1 << 20;
@@ -86,7 +87,12 @@ impl Log {
         Ok(id)
     }
 
-    /// The public root key of the cluster that this log belongs to.
+    /// The epoch that this log belongs to. Logs of different epochs must never meet.
+    pub fn epoch(&self) -> io::Result<u64> {
+        Ok(self.get(EPOCH)?.unwrap_or(0))
+    }
+
+    /// The public root key that the cluster had when this log joined it.
     pub fn root(&self) -> io::Result<Option<Bytes>> {
         self.get(ROOT)
     }
@@ -96,8 +102,14 @@ impl Log {
         self.get(FOUNDERS)
     }
 
-    pub async fn bind_to_cluster(&self, root: &Bytes, founders: Option<&wire::Membership>) -> io::Result<()> {
+    pub async fn bind_to_cluster(
+        &self,
+        root: &Bytes,
+        epoch: u64,
+        founders: Option<&wire::Membership>,
+    ) -> io::Result<()> {
         let mut batch = batch_of(ROOT, root);
+        batch.put(EPOCH, epoch.encode_to_vec());
         if let Some(founders) = founders {
             batch.put(FOUNDERS, founders.encode_to_vec());
         }

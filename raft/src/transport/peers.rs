@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use brine_proto::net::{self, Address, Credential, Keepalive, PublicKey};
+use brine_proto::net::{self, Address, Identity, Keepalive};
 use brine_proto::wire::consensus_client::ConsensusClient;
 use brine_proto::wire::{Empty, FROM_MASTER_BYTES_MAX, Member};
 use parking_lot::Mutex;
@@ -28,8 +28,7 @@ pub enum Lane {
 pub type Client = ConsensusClient<InterceptedService<Channel, Target>>;
 
 pub struct Peers {
-    credential: Credential,
-    root: PublicKey,
+    identity: Identity,
     channels: Mutex<HashMap<(Address, Lane), Channel>>,
     /// Who answers at each of `cluster_peers`. These addresses come before the ones that members gave,
     /// which may be behind NAT or out of date.
@@ -39,14 +38,18 @@ pub struct Peers {
 }
 
 impl Peers {
-    pub fn new(credential: Credential, root: PublicKey) -> Self {
+    pub fn new(identity: Identity) -> Self {
         Self {
-            credential,
-            root,
+            identity,
             channels: Mutex::default(),
             configured: Mutex::default(),
             listed: Mutex::default(),
         }
+    }
+
+    /// Has later calls connect anew, with this master's present certificate.
+    pub fn redial(&self) {
+        self.channels.lock().clear();
     }
 
     /// A member that has moved is no longer at the address that the settings give for it.
@@ -61,8 +64,7 @@ impl Peers {
 
     fn channel_at(&self, address: Address, lane: Lane) -> Channel {
         let keepalive = if lane == Lane::Control { Keepalive::PROMPT } else { Keepalive::PATIENT };
-        let connect =
-            || net::master_channel(address.clone(), self.credential.clone(), self.root.clone(), keepalive);
+        let connect = || net::master_channel(address.clone(), self.identity.clone(), keepalive);
         self.channels.lock().entry((address.clone(), lane)).or_insert_with(connect).clone()
     }
 
@@ -84,7 +86,7 @@ impl Peers {
         Ok(client.max_decoding_message_size(FROM_MASTER_BYTES_MAX))
     }
 
-    async fn identify(&self, address: Address) -> Result<u64, Status> {
+    pub async fn identify(&self, address: Address) -> Result<u64, Status> {
         let mut client = ConsensusClient::new(self.channel_at(address, Lane::Control));
         let reply = tokio::time::timeout(IDENTIFY_TIMEOUT, client.identify(Empty {})).await;
         Ok(reply.map_err(|_| Status::unavailable("it does not answer"))??.into_inner().id)

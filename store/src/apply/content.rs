@@ -2,7 +2,7 @@
 
 use brine_proto::wire::{CommitRevision, Refusal, Revision};
 
-use super::{Answer, Applied, refuse};
+use super::{Answer, Applied, audit, refuse};
 use crate::transaction::Transaction;
 use crate::{Change, Read, slots};
 
@@ -18,6 +18,7 @@ pub fn commit(state: &mut Transaction, commit: CommitRevision, now: u64) -> Appl
         state.delete(slots::revisions(tree).number(old.number));
     }
     state.put(slots::revisions(tree).number(revision.number), &revision);
+    audit::revision(state, &revision)?;
     state.announce(Change::Revision);
     Ok(Some(Answer::Revision(revision)))
 }

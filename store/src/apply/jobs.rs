@@ -12,7 +12,7 @@ use brine_proto::wire::{
 };
 use prost::Message;
 
-use super::{Answer, Applied, refuse};
+use super::{Answer, Applied, audit, refuse};
 use crate::transaction::Transaction;
 use crate::{Change, Read, slots};
 
@@ -87,6 +87,10 @@ fn create(
         state.put(slots::open_jobs_of(id).number(jid), &JobRef { jid });
     }
     state.put(slots::job(jid), &job);
+    // What an agent runs by itself is pinned to nothing, and is no act of an operator's.
+    if job.pins.is_some() {
+        audit::job(state, now, &job, targets.len())?;
+    }
     state.put(slots::open_jobs().number(jid), &JobRef { jid });
     let bytes = job.encoded_len() + targets.len() * TARGET_BYTES;
     update_progress(state, jid, bytes, now, |progress| {
@@ -186,6 +190,14 @@ pub fn expire_target(state: &mut Transaction, jid: u64, id: &str, reason: &str, 
         }
         _ => Ok(()),
     }
+}
+
+/// Closes a job's open targets with no word on whether they ran. A return can still replace that.
+pub fn interrupt(state: &mut Transaction, jid: u64, reason: &str, now: u64) -> io::Result<()> {
+    let mut open = state.targets(jid)?.into_iter().filter(|(_, target)| target.status().is_open());
+    open.try_for_each(|(id, target)| {
+        end(state, jid, &id, target, &Ending::without_return(Interrupted, reason), now)
+    })
 }
 
 fn end(

@@ -2,9 +2,9 @@
 
 use std::io;
 
-use brine_proto::wire::{Enrol, Key, KeyChange, KeyState, KeysOutcome, Refusal};
+use brine_proto::wire::{ChangeKeys, Enrol, Key, KeyState, KeysOutcome, Refusal};
 
-use super::{Answer, Applied, jobs, refuse};
+use super::{Answer, Applied, audit, jobs, refuse};
 use crate::transaction::Transaction;
 use crate::{Change, Read, slots};
 
@@ -35,32 +35,48 @@ pub fn enrol(state: &mut Transaction, enrol: Enrol, now: u64) -> Applied {
     let Some(key) = enrol.key else { return refuse(Refusal::Malformed) };
     let (to, is_news) = enrolment(state, &key)?;
     if is_news {
-        let mut was_listed = false;
-        for from in [KeyState::Pending, KeyState::Denied] {
-            was_listed |= remove_if_listed(state, &Key { state: from.into(), ..key.clone() }, now)?.is_some();
-        }
+        let was_listed = unlist_request(state, &key, now)?;
         if !was_listed && to != KeyState::Accepted && state.totals()?.unaccepted_keys >= enrol.max_pending {
             return refuse(Refusal::TooManyPending);
+        }
+        if to == KeyState::Accepted {
+            let how = if key.address.is_empty() {
+                "pre-seeded".into()
+            } else {
+                format!("by autosign, from {}", key.address)
+            };
+            audit::key(state, now, "", &key, Some(to), &how)?;
         }
         insert(state, key, to, now)?;
     }
     Ok(Some(Answer::KeyState(to.into())))
 }
 
-pub fn change(state: &mut Transaction, changes: Vec<KeyChange>, now: u64) -> Applied {
+/// Takes a key off the lists of pending and denied ones, and says whether it was on one.
+pub fn unlist_request(state: &mut Transaction, key: &Key, now: u64) -> io::Result<bool> {
+    let mut was_listed = false;
+    for from in [KeyState::Pending, KeyState::Denied] {
+        was_listed |= remove_if_listed(state, &Key { state: from.into(), ..key.clone() }, now)?.is_some();
+    }
+    Ok(was_listed)
+}
+
+pub fn change(state: &mut Transaction, asked: ChangeKeys, now: u64) -> Applied {
     let mut done = Vec::new();
-    for change in changes {
+    for change in asked.changes {
         let to = change.to.is_some().then(|| change.to());
         let removed = remove_if_listed(state, &change.key.unwrap_or_default(), now)?;
         done.push(removed.is_some());
-        if let (Some(key), Some(to)) = (removed, to) {
+        let Some(key) = removed else { continue };
+        audit::key(state, now, &asked.user, &key, to, "")?;
+        if let Some(to) = to {
             insert(state, key, to, now)?;
         }
     }
     Ok(Some(Answer::Keys(KeysOutcome { done })))
 }
 
-fn insert(state: &mut Transaction, key: Key, to: KeyState, now: u64) -> io::Result<()> {
+pub fn insert(state: &mut Transaction, key: Key, to: KeyState, now: u64) -> io::Result<()> {
     if let Some(displaced) = state.key(to, &key.id)? {
         remove_if_listed(state, &displaced, now)?;
     }

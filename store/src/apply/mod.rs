@@ -1,8 +1,10 @@
 //! What each command does to the state. No clock or randomness: every replica must agree.
 
+pub mod audit;
 mod cluster;
 mod content;
-mod jobs;
+pub mod custody;
+pub mod jobs;
 mod keys;
 
 use std::io;
@@ -26,6 +28,11 @@ fn refuse(refusal: Refusal) -> Applied {
     Ok(Some(Answer::Refused(refusal.into())))
 }
 
+/// Skipping such a command would make this replica differ from the others.
+fn from_newer_release() -> io::Error {
+    io::Error::other("the log holds a command from a newer release of Brine; upgrade this master")
+}
+
 pub fn proposal(state: &mut Transaction, proposal: &Proposal) -> io::Result<Outcomes> {
     let outcomes = (proposal.commands.iter())
         .map(|bytes| Ok(once(state, Command::decode(bytes.clone())?, proposal.time)?.encode_to_vec().into()))
@@ -35,10 +42,7 @@ pub fn proposal(state: &mut Transaction, proposal: &Proposal) -> io::Result<Outc
 
 fn once(state: &mut Transaction, command: Command, now: u64) -> io::Result<Outcome> {
     let Command { request_id, speaker, action } = command;
-    // Skipping it would make this replica differ from the others.
-    let action = action.ok_or_else(|| {
-        io::Error::other("the log holds a command from a newer release of Brine; upgrade this master")
-    })?;
+    let action = action.ok_or_else(from_newer_release)?;
     if let Some(speaker) = &speaker
         && !state.is_accepted(&speaker.id, &speaker.public_key)?
     {
@@ -60,7 +64,8 @@ fn once(state: &mut Transaction, command: Command, now: u64) -> io::Result<Outco
 fn dispatch(state: &mut Transaction, action: Action, speaker: Option<Speaker>, now: u64) -> Applied {
     match (action, speaker) {
         (Action::Enrol(enrol), None) => keys::enrol(state, enrol, now),
-        (Action::ChangeKeys(change), None) => keys::change(state, change.changes, now),
+        (Action::ChangeKeys(change), None) => keys::change(state, change, now),
+        (Action::Custody(custody), None) => custody::apply(state, custody, now),
         (Action::Publish(publish), None) => jobs::publish(state, publish, now),
         (Action::Expire(expire), None) => jobs::expire(state, &expire, now),
         (Action::Evict(evict), None) => jobs::evict(state, &evict.jids),
