@@ -16,7 +16,7 @@ use crate::runner::Runner;
 use crate::{Options, remote};
 
 /// No feature level has changed what an agent stores, so an older one can always come back.
-const DATA_FORMAT: u32 = 1;
+pub const DATA_FORMAT: u32 = 1;
 const EVENTS_QUEUED_MAX: usize = 64;
 const PRUNE_INTERVAL: Duration = Duration::from_secs(3600);
 

@@ -5,7 +5,7 @@ use std::fs::File;
 use anyhow::Result;
 use brine_proto::net::{self, Address, EndorsedKey, Keepalive, Rank};
 use brine_proto::wire::{EnrolRequest, Findings};
-use brine_proto::{Jid, Settings, disk};
+use brine_proto::{Jid, Settings};
 use futures_util::future::join_all;
 
 use crate::own_key::{self, Held};
@@ -61,7 +61,7 @@ fn read_papers(options: Options, findings: &mut Findings) -> Option<Papers> {
     if let Some(root) = trust.as_ref().and_then(Trust::pinned) {
         findings.ok("trust", format!("the pinned root key is {}", root.fingerprint()));
     }
-    findings.require("data", disk::check_data_format(&options.data_dir, crate::DATA_FORMAT), "");
+    findings.check_format(&options.data_dir, crate::daemon::DATA_FORMAT);
     findings.check_disk(&options.data_dir, FREE_BYTES_WANTED, "results may not outlast a restart");
 
     let mut masters = masters?;

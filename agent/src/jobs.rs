@@ -252,7 +252,7 @@ impl Jobs {
     }
 
     fn facts(&self) -> Facts {
-        Facts { grains: self.runner.grains.encode().into(), version: VERSION.to_owned() }
+        Facts { level: 0, grains: self.runner.grains.encode().into(), version: VERSION.to_owned() }
     }
 
     async fn refresh_if_asked(&mut self) {

@@ -51,9 +51,7 @@ impl Options {
     fn level(&self) -> u32 {
         brine_proto::level::capped(self.feature_level_max)
     }
-}
 
-impl Options {
     fn masters(&self) -> Result<Vec<Address>> {
         ensure!(!self.master.is_empty(), "the setting `master` is empty; name at least one master");
         let parsed = self.master.iter().map(|master| Address::parse(master, self.master_port));

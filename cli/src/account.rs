@@ -2,6 +2,7 @@
 
 use std::ffi::CString;
 use std::os::unix::fs::{MetadataExt, chown, fchown};
+use std::path::PathBuf;
 
 use anyhow::{Context, bail};
 use brine_modules::accounts;
@@ -31,23 +32,35 @@ fn other_user(settings: &Settings) -> anyhow::Result<Option<User>> {
     bail!(Stop::new(Exit::NO_USER, format!("error: cannot run as `{name}`: {problem}")))
 }
 
-/// Makes what the user could not make later. Folders that exist are never handed over: they may be shared.
-pub fn prepare_folders(settings: &Settings) -> anyhow::Result<()> {
-    let Some(user) = other_user(settings)? else { return Ok(()) };
-    let (uid, gid) = (Some(user.uid.as_raw()), Some(user.gid.as_raw()));
+/// The folders that the user has yet to be given. Those that exist are never handed over: they may be shared.
+pub fn check_folders(settings: &Settings) -> anyhow::Result<Vec<PathBuf>> {
+    let (Some(user), mut missing) = (other_user(settings)?, Vec::new()) else { return Ok(Vec::new()) };
     for name in ["pki_dir", "cachedir", "sock_dir", "data_dir"]
         .into_iter()
         .filter(|name| settings::is_on(settings, name))
     {
         let folder = settings::path(settings, name);
-        let shown = folder.display();
         match folder.metadata() {
-            Ok(found) if Some(found.uid()) == uid => {}
-            Ok(_) => bail!("`{name}` does not belong to `{0}`\nhint: run `chown -R {0}: {shown}`", user.name),
-            Err(_) => disk::create_private_dir(&folder)
-                .and_then(|()| chown(&folder, uid, gid))
-                .with_context(|| format!("cannot make {shown} for `{}`", user.name))?,
+            Ok(found) if found.uid() == user.uid.as_raw() => {}
+            Ok(_) => bail!(
+                "`{name}` does not belong to `{0}`\nhint: run `chown -R {0}: {1}`",
+                user.name,
+                folder.display()
+            ),
+            Err(_) => missing.push(folder),
         }
+    }
+    Ok(missing)
+}
+
+/// Makes what the user could not make later.
+pub fn prepare_folders(settings: &Settings) -> anyhow::Result<()> {
+    let Some(user) = other_user(settings)? else { return Ok(()) };
+    let (uid, gid) = (Some(user.uid.as_raw()), Some(user.gid.as_raw()));
+    for folder in check_folders(settings)? {
+        disk::create_private_dir(&folder)
+            .and_then(|()| chown(&folder, uid, gid))
+            .with_context(|| format!("cannot make {} for `{}`", folder.display(), user.name))?;
     }
     let log = settings::path(settings, "log_file");
     if log.is_absolute() && log.symlink_metadata().is_err() {

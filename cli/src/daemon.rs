@@ -8,6 +8,7 @@ use anyhow::Context;
 use brine_proto::Settings;
 use brine_proto::settings::Role;
 
+use crate::doctor::{self, Examiner};
 use crate::exit::{Exit, Stop};
 use crate::flags::{self, Invocation, Overrides, SettingsFlags, Voice};
 use crate::{account, settings};
@@ -27,19 +28,24 @@ struct Flags {
     /// Write the process id to this file
     #[arg(long = "pid-file", value_name = "FILE")]
     pidfile: Option<PathBuf>,
+    /// Only try the settings, key files and data, and change nothing; the daemon may be running
+    #[arg(long)]
+    check: bool,
+    /// Print what --check finds as data, such as json or yaml
+    #[arg(long = "out", value_name = "OUTPUTTER", requires = "check")]
+    output: Option<String>,
     #[command(flatten)]
     settings: SettingsFlags,
 }
 
-pub fn run(invocation: &Invocation, role: Role, daemon: Daemon) -> anyhow::Result<Exit> {
+pub fn run(invocation: &Invocation, role: Role, daemon: Daemon, check: Examiner) -> anyhow::Result<Exit> {
     let flags: Flags =
         invocation.parse(&[flags::needless("--disable-keepalive", "the daemon has no wrapper process")])?;
-    let settings = flags.settings.load(
-        invocation,
-        role,
-        Voice::Daemon,
-        Overrides::default().with("user", flags.user),
-    )?;
+    let overrides = Overrides::default().with("user", flags.user);
+    if flags.check {
+        return doctor::preflight(invocation, &flags.settings, (role, check), overrides, flags.output);
+    }
+    let settings = flags.settings.load(invocation, role, Voice::Daemon, overrides)?;
     let pid_path =
         std::path::absolute(flags.pidfile.unwrap_or_else(|| settings::path(&settings, "pidfile")))?;
     if flags.daemon {

@@ -5,11 +5,13 @@ mod arguments;
 mod call;
 mod check;
 mod daemon;
+mod doctor;
 mod exit;
 mod flags;
 mod fleet;
 mod links;
 mod logging;
+mod master;
 pub mod operator;
 mod output;
 mod programs;
@@ -20,25 +22,27 @@ use std::process::ExitCode;
 
 use brine_proto::settings::Role;
 
-pub use daemon::Daemon;
+pub use master::Master;
 use programs::{Command, command};
+
+const DOCTOR_ABOUT: &str = "Find out why this machine's daemon does not work, and what to do";
 
 /// The commands that both programs hold.
 const AGENT_COMMANDS: &[Command] = &[
     command("call", "salt-call", "Run a function on this machine", &call::run),
     command("agent", "salt-minion", "Run the agent", &|invocation| {
-        daemon::run(invocation, Role::Agent, brine_agent::run)
+        daemon::run(invocation, Role::Agent, brine_agent::run, brine_agent::check)
     }),
 ];
 
-/// The commands that only `brine` holds, but for the master itself.
+/// The commands that only `brine` holds, but for those that need the master's own code.
 const COMMANDS: &[Command] = &[
     command("exec", "salt", "Run a function on agents", &fleet::exec::run),
     command("key", "salt-key", "List, accept, reject and delete agents' keys", &fleet::key::run),
     command("run", "salt-run", "Call a runner, such as jobs.lookup_jid", &fleet::runner::run),
     command("cp", "salt-cp", "Copy files to agents", &fleet::copy::run),
     command("agents", "", "List the agents, and why any cannot get in", &fleet::agents::run),
-    command("cluster", "", "Watch, upgrade and change the masters", &fleet::cluster::run),
+    command("audit", "", "Show who accepted, published or changed what", &fleet::repair::audit::run),
     command("content", "", "Show, publish, pull and roll back file and pillar roots", &fleet::content::run),
     command("check", "", "Find the errors in states and pillar, and change nothing", &check::run),
     command("explain", "", "Say which pillar file and line gave a value", &check::explain::run),
@@ -49,13 +53,20 @@ const COMMANDS: &[Command] = &[
 ];
 
 /// `brine`. The master is handed in, so that this crate and `brine-agent` link none of it.
-pub fn brine(master: Daemon) -> ! {
-    let run_master = |invocation: &_| daemon::run(invocation, Role::Master, master);
-    let master = [command("master", "salt-master", "Run the master", &run_master)];
-    programs::dispatch("brine", &[COMMANDS, &master, AGENT_COMMANDS].concat()).at_once()
+pub fn brine(master: &Master) -> ! {
+    let run_cluster = |invocation: &_| fleet::cluster::run(invocation, master);
+    let run_master = |invocation: &_| daemon::run(invocation, Role::Master, master.run, master.check);
+    let run_doctor = |invocation: &_| doctor::run(invocation, Some(master));
+    let own = [
+        command("cluster", "", "Watch, upgrade, change, back up and repair the masters", &run_cluster),
+        command("master", "salt-master", "Run the master", &run_master),
+        command("doctor", "", DOCTOR_ABOUT, &run_doctor),
+    ];
+    programs::dispatch("brine", &[COMMANDS, &own, AGENT_COMMANDS].concat()).at_once()
 }
 
 /// `brine-agent`.
 pub fn brine_agent() -> ExitCode {
-    programs::dispatch("brine-agent", AGENT_COMMANDS).into()
+    const DOCTOR: Command = command("doctor", "", DOCTOR_ABOUT, &|invocation| doctor::run(invocation, None));
+    programs::dispatch("brine-agent", &[AGENT_COMMANDS, &[DOCTOR]].concat()).into()
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use brine_proto::{Settings, disk, net};
 use brine_raft::Cluster;
 use brine_store::Store;
@@ -15,13 +15,14 @@ use crate::hub::Hub;
 use crate::node::Node;
 use crate::operator::Desk;
 use crate::options::Options;
-use crate::{agents, content, jobs, level, masters, monitoring};
+use crate::{agents, content, jobs, level, masters, monitoring, repair};
 
 /// Runs the master until it is told to stop, or cannot go on without risking its data.
 pub fn run(settings: Settings) -> Result<()> {
     let options: Options = settings.view()?;
     level::check_cap(&options)?;
     let _lock = disk::claim_data_dir(&options.data_dir, options.level())?;
+    repair::finish_swap(&options.data_dir).context("cannot finish a restore or recovery")?;
     // Each agent takes a descriptor or two.
     let (_, most) = getrlimit(Resource::RLIMIT_NOFILE)?;
     _ = setrlimit(Resource::RLIMIT_NOFILE, most, most);
@@ -37,6 +38,13 @@ pub fn run(settings: Settings) -> Result<()> {
             "the disk of {} is full; free some space and start the master again",
             data_dir.display()
         )),
+        false if repair::speaks_of_damage(&error) => {
+            anyhow!(
+                "the data in {} is damaged: {error:#}\nhint: {}",
+                data_dir.display(),
+                repair::REBUILD_HINT
+            )
+        }
         false => error,
     })
 }
@@ -63,7 +71,7 @@ async fn serve(settings: Arc<Settings>, options: Options) -> Result<()> {
     }
     let hub = Arc::new(Hub::default());
     let listening = hub.clone();
-    let store = Store::open(&options.data_dir.join("state"), move |change| listening.announce(change))?;
+    let store = Store::open(&options.state_dir(), move |change| listening.announce(change))?;
     let (data_dir, spoken) = (options.data_dir.clone(), options.level());
     let store = Arc::new(store.guarding_level(move |level| level::mark_data(&data_dir, spoken, level))?);
     let cluster = tokio::select! {
@@ -81,6 +89,9 @@ async fn serve(settings: Arc<Settings>, options: Options) -> Result<()> {
     tasks.spawn(jobs::outage::record_forever(node.clone()));
     tasks.spawn(agents::serve(node.clone(), listener, desk));
     tasks.spawn(jobs::sweep_forever(node.clone()));
+    tasks.spawn(agents::preseed::take_in_forever(node.clone()));
+    tasks.spawn(repair::follow_credentials(node.clone()));
+    tasks.spawn(repair::scrub_forever(node.clone()));
     for tree in brine_proto::wire::TREES {
         tasks.spawn(content::watch_folders(node.clone(), tree));
         tasks.spawn(content::keep_bodies(node.clone(), tree));

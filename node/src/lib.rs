@@ -13,6 +13,7 @@ mod operator;
 mod options;
 mod pillar;
 mod presence;
+pub mod repair;
 mod runners;
 
 // The `Arguments` derive, which runners share with modules, looks for these two here.

@@ -1,13 +1,12 @@
 //! What the parts of a running master share, and their way to the replicated state.
 
 use std::io;
-use std::path::Path;
 use std::sync::Arc;
 
-use brine_proto::Settings;
 use brine_proto::wire::command::Action;
 use brine_proto::wire::outcome::Result as Answer;
 use brine_proto::wire::{ClusterNews, Command, Outcome, Refusal};
+use brine_proto::{Settings, disk};
 use brine_raft::Cluster;
 use brine_store::{Store, View};
 use parking_lot::Mutex;
@@ -138,7 +137,7 @@ impl Node {
 
     /// Refuses new work while there is still room to finish the old.
     pub fn check_disk(&self) -> Result<(), Status> {
-        let (free, size) = free_disk(&self.options.data_dir)?;
+        let (free, size) = disk::free_space(&self.options.data_dir)?;
         if free >= self.options.min_free_disk_bytes.min(size / 10) {
             return Ok(());
         }
@@ -149,12 +148,6 @@ impl Node {
             self.options.data_dir.display()
         )))
     }
-}
-
-/// The free space and the size of the disk that holds `folder`.
-pub fn free_disk(folder: &Path) -> io::Result<(u64, u64)> {
-    let disk = nix::sys::statvfs::statvfs(folder)?;
-    Ok((disk.blocks_available() * disk.fragment_size(), disk.blocks() * disk.fragment_size()))
 }
 
 pub async fn blocking<T: Send + 'static>(

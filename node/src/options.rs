@@ -53,6 +53,15 @@ impl Options {
         brine_proto::level::capped(self.feature_level_max)
     }
 
+    pub fn state_dir(&self) -> PathBuf {
+        self.data_dir.join("state")
+    }
+
+    /// The permissions that would let others admit agents through a file that has them.
+    pub fn unsafe_mode_bits(&self) -> u32 {
+        if self.permissive_pki_access { 0o002 } else { 0o022 }
+    }
+
     pub fn agent_address(&self) -> Address {
         Address { host: self.interface.trim_matches(['[', ']']).to_owned(), port: self.ret_port }
     }

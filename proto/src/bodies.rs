@@ -110,6 +110,11 @@ impl Bodies {
         disk::sync_dir(&self.folder)
     }
 
+    pub fn hashes(&self) -> io::Result<Vec<Hash>> {
+        let files = if self.folder.exists() { self.ages()? } else { Vec::new() };
+        Ok(files.iter().filter_map(|(path, _)| path.file_name()?.to_str()?.parse().ok()).collect())
+    }
+
     /// The files here, abandoned temporary ones included, each with the time since it was last used.
     pub fn ages(&self) -> io::Result<Vec<(PathBuf, Duration)>> {
         let age =

@@ -31,6 +31,15 @@ pub fn raise_data_format(folder: &Path, format: u32) -> io::Result<()> {
     write_durably(&folder.join(FORMAT_FILE), format!("{format}\n").as_bytes())
 }
 
+pub fn check_data_format(folder: &Path, format_max: u32) -> io::Result<()> {
+    match data_format(folder)?.filter(|format| *format > format_max) {
+        Some(newer) => Err(io::Error::other(format!(
+            "it has format {newer}, and this release reads up to format {format_max}; upgrade Brine"
+        ))),
+        None => Ok(()),
+    }
+}
+
 /// Locks a daemon's data folder for as long as the result is held, if its format is at most `format_max`.
 pub fn claim_data_dir(folder: &Path, format_max: u32) -> io::Result<File> {
     let claim = || {
@@ -42,14 +51,10 @@ pub fn claim_data_dir(folder: &Path, format_max: u32) -> io::Result<File> {
             }
             TryLockError::Error(error) => error,
         })?;
-        if let Some(newer) = data_format(folder)?.filter(|format| *format > format_max) {
-            return Err(io::Error::other(format!(
-                "it has format {newer}, and this release reads up to format {format_max}; upgrade Brine"
-            )));
-        }
+        check_data_format(folder, format_max)?;
         raise_data_format(folder, 1)?;
         folder.parent().map_or(Ok(()), sync_dir)?;
-        Ok(lock)
+        io::Result::Ok(lock)
     };
     claim().map_err(|error| {
         io::Error::other(format!("cannot use the data folder {}: {error}", folder.display()))

@@ -113,6 +113,12 @@ impl Findings {
         }
     }
 
+    /// Whether this release reads the folder's format.
+    pub fn check_format(&mut self, folder: &Path, format_max: u32) -> Option<()> {
+        let checked = disk::check_data_format(folder, format_max);
+        self.require("data", checked.map_err(|error| format!("cannot use {}: {error}", folder.display())), "")
+    }
+
     pub fn check_privacy(&mut self, key_file: &Path) {
         if key_file.metadata().is_ok_and(|found| found.mode() & 0o006 != 0) {
             let file = key_file.display();

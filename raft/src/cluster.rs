@@ -7,7 +7,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use brine_proto::net::{Connection, Credential, Identity, PublicKey};
 use brine_proto::wire::consensus_server::ConsensusServer;
 use brine_proto::wire::{FROM_MASTER_BYTES_MAX, Member, TWO_VOTERS};
-use brine_store::Store;
+use brine_store::{Read, Store};
 use futures_util::StreamExt;
 use openraft::async_runtime::WatchReceiver;
 use openraft::{RaftMetrics, SnapshotPolicy};
@@ -69,6 +69,7 @@ impl Cluster {
     /// Waits until this master has founded or joined a cluster, saying in `waiting` what holds it up.
     pub async fn start(config: Config, store: Arc<Store>, waiting: &watch::Sender<String>) -> Result<Self> {
         let log = Log::open(&config.log_dir)?;
+        log.check_reaches(&store.view().position()?)?;
         let machine = Machine::new(store)?;
         let founding::Joined { me, identity, door, connections } =
             founding::join(&config, &log, waiting).await?;
@@ -123,7 +124,12 @@ impl Cluster {
             .add_routes(routes.add_service(consensus))
             .serve_with_incoming(ReceiverStream::new(connections).map(Ok::<_, std::io::Error>));
         let endless = async {
-            tokio::join!(self.confirm_forever(), self.pack_forever(queue), self.discover_forever(), self.keep_root_current());
+            tokio::join!(
+                self.confirm_forever(),
+                self.pack_forever(queue),
+                self.discover_forever(),
+                self.keep_root_current()
+            );
         };
         tokio::select! {
             biased;

@@ -3,10 +3,12 @@
 //! This is the only crate that names openraft's types, and none of them reaches a disk or a wire.
 
 mod admission;
+mod checkpoint;
 mod cluster;
 mod founding;
 mod leader;
 mod membership;
+pub mod offline;
 mod quorum;
 mod roster;
 mod storage;

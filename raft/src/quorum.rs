@@ -139,7 +139,7 @@ impl Cluster {
         }
     }
 
-    async fn append(&self, commands: Vec<Bytes>) -> Result<Outcomes, Status> {
+    pub(crate) async fn append(&self, commands: Vec<Bytes>) -> Result<Outcomes, Status> {
         let proposal = Proposal { time: 0, commands: commands.clone() };
         let remote = |mut leader: Client| async move { Ok(leader.propose(proposal).await?.into_inner()) };
         self.on_leader(Lane::Log, self.append_as_leader(commands), remote).await

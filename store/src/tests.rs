@@ -112,8 +112,12 @@ fn a_repeated_request_gets_its_first_outcome_and_equal_job_ids_are_told_apart() 
 fn deleting_a_key_silences_it_and_expires_its_queued_jobs() {
     let mut replica = Replica::with_agents(&["web1"]);
     replica.act(publish(7, &["web1"], 10));
-    let deletion =
-        |key| Action::ChangeKeys(ChangeKeys { changes: vec![KeyChange { key: Some(key), to: None }] });
+    let deletion = |key| {
+        Action::ChangeKeys(ChangeKeys {
+            changes: vec![KeyChange { key: Some(key), to: None }],
+            user: "root".into(),
+        })
+    };
     let another = Key { public_key: "another".into(), ..key("web1", KeyState::Accepted) };
     assert_eq!(replica.act(deletion(another)), Some(Answer::Keys(KeysOutcome { done: vec![false] })));
     replica.act(deletion(key("web1", KeyState::Accepted)));

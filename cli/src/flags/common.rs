@@ -64,6 +64,19 @@ impl SettingsFlags {
         &self.config_dir
     }
 
+    /// Reads the settings, and does nothing else.
+    pub fn read(&self, invocation: &Invocation, role: Role, overrides: Overrides) -> anyhow::Result<Loaded> {
+        let overrides = overrides
+            .with("log_level", self.log_level.as_ref())
+            .with("log_level_logfile", self.log_level_logfile.as_ref());
+        settings::load(Request {
+            role,
+            folder: &self.config_dir,
+            program: invocation.program,
+            overrides: overrides.0,
+        })
+    }
+
     /// Loads the settings and starts logging. Daemons and `salt-call` go on to [`account::become_user`].
     pub fn load(
         &self,
@@ -72,12 +85,8 @@ impl SettingsFlags {
         voice: Voice,
         overrides: Overrides,
     ) -> anyhow::Result<Settings> {
-        let overrides = overrides
-            .with("log_level", self.log_level.as_ref())
-            .with("log_level_logfile", self.log_level_logfile.as_ref());
-        let request =
-            Request { role, folder: &self.config_dir, program: invocation.program, overrides: overrides.0 };
-        let Loaded { mut settings, warnings, needless, id_is_new } = settings::load(request)?;
+        let Loaded { mut settings, warnings, needless, id_is_new } =
+            self.read(invocation, role, overrides)?;
         // A path on the command line is meant as it is typed, not under `root_dir`.
         settings.0.extend(Overrides::default().with_path("log_file", self.log_file.as_ref()).0);
         if voice == Voice::Operator {

@@ -1,15 +1,16 @@
 //! `salt-key`: list, accept, reject and delete agents' keys.
 
 use std::io::{self, Write};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use brine_proto::net::PublicKey;
 use brine_proto::wire::{self, ChangeKeysRequest, Empty, Key, KeyChange, KeyList, KeyState};
-use brine_proto::{Map, Value, map};
+use brine_proto::{AgentId, Map, Value, map};
 use brine_sls::python;
 use indexmap::IndexMap;
 
-use super::{Session, SessionFlags, block_on};
+use super::{Session, SessionFlags, block_on, repair};
 use crate::exit::Exit;
 use crate::flags::{self, Foreign, Invocation, needless, refused};
 use crate::output::{Outputter, complain, say};
@@ -80,27 +81,31 @@ struct Flags {
     /// Also accept or reject denied keys, in place of the key that has their id
     #[arg(long)]
     include_denied: bool,
+    /// Make NAME.pem and NAME.pub, for an agent that is to be accepted before it first starts
+    #[arg(long, value_name = "NAME", group = "action")]
+    gen_keys: Option<AgentId>,
+    /// Where --gen-keys puts them
+    #[arg(long, value_name = "DIR", default_value = ".")]
+    gen_keys_dir: PathBuf,
     /// Do not ask
-    #[arg(short, long)]
+    #[arg(short, long, global = true)]
     yes: bool,
+    #[command(subcommand)]
+    task: Option<repair::keys::Task>,
     #[command(flatten)]
     session: SessionFlags,
 }
 
 const FOREIGN: &[Foreign] = {
-    const OWN_KEYS: &str =
-        "an agent makes its own key; to admit it unattended, use `autosign_file` or `autosign_grains_dir`";
     const NO_SIGNING: &str = "agents pin the cluster's root key through `master_finger`";
     &[
         flags::HARD_CRASH,
         flags::external_auth("--auth --eauth --external-auth="),
         needless("--quiet -q", "as in Salt, it hides nothing"),
         needless("--rotate-aes-key=", "there is no shared key; a deleted one stops working at once"),
-        needless("--user -u=", "the master keeps the keys, and this command writes no file"),
+        needless("--user -u=", "the master keeps the accepted keys"),
         refused("--preserve-minions=", "an agent's grains go with its key"),
-        refused("--gen-keys=", OWN_KEYS),
-        refused("--gen-keys-dir=", OWN_KEYS),
-        refused("--keysize=", OWN_KEYS),
+        needless("--keysize=", "keys are Ed25519, which has one size"),
         refused("--gen-signature", NO_SIGNING),
         refused("--signature-path=", NO_SIGNING),
         refused("--priv=", NO_SIGNING),
@@ -138,13 +143,22 @@ struct Change<'a> {
 }
 
 pub fn run(invocation: &Invocation) -> Result<Exit> {
-    let flags: Flags = invocation.parse(&[FOREIGN, &flags::CREDENTIALS].concat())?;
+    let mut flags: Flags = invocation.parse(&[FOREIGN, &flags::CREDENTIALS].concat())?;
     if let Some(word) = flags.extra_word.as_ref().filter(|_| !flags.finger_all) {
         return Err(invocation.misuse(&format!(
             "unexpected argument '{word}'; put commas between globs, and quotes around them"
         )));
     }
+    if flags.task.is_some() && (flags.change().is_some() || flags.gen_keys.is_some()) {
+        return Err(invocation.misuse("a subcommand cannot be combined with another action"));
+    }
+    if let Some(name) = &flags.gen_keys {
+        return repair::keys::generate(name, &flags.gen_keys_dir);
+    }
     let session = flags.session.open(invocation)?;
+    if let Some(task) = flags.task.take() {
+        return block_on(task.run(&session, &flags.session));
+    }
     block_on(async {
         let mut list =
             session.operator.call(|mut client| async move { client.list_keys(Empty {}).await }).await?;
@@ -281,7 +295,7 @@ impl Change<'_> {
     }
 }
 
-fn confirm(by_default: bool) -> Result<bool> {
+pub(super) fn confirm(by_default: bool) -> Result<bool> {
     let prompt = if by_default { "Proceed? [n/Y] " } else { "Proceed? [N/y] " };
     io::stdout().write_all(prompt.as_bytes()).and_then(|()| io::stdout().flush()).context("cannot ask")?;
     let mut answer = String::new();

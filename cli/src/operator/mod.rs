@@ -14,7 +14,7 @@ use tokio::sync::Mutex;
 use tonic::{Response, Status};
 
 pub use direct::Direct;
-pub use route::Client;
+pub use route::{Client, Repairs, user_name};
 use route::{Line, Routes};
 
 /// This long after its first failure, a call is not taken to yet another master.
@@ -52,7 +52,30 @@ impl Operator {
         request(line.client).await.map(Response::into_inner).map_err(|status| anyhow!(describe(&status)))
     }
 
+    /// [`Operator::call`] for the calls of `repair.proto`.
+    pub async fn repair<T, F>(&self, request: impl Fn(Repairs) -> F) -> Result<T>
+    where
+        F: Future<Output = Result<Response<T>, Status>>,
+    {
+        self.try_lines(|line| request(line.repairs)).await.map_err(repair_error)
+    }
+
+    pub async fn repair_local<T, F>(&self, request: impl FnOnce(Repairs) -> F) -> Result<T>
+    where
+        F: Future<Output = Result<Response<T>, Status>>,
+    {
+        let line = self.routes.local().await.map_err(|why| anyhow!(why))?;
+        request(line.repairs).await.map(Response::into_inner).map_err(repair_error)
+    }
+
     async fn try_call<T, F>(&self, request: impl Fn(Client) -> F) -> Result<T, Status>
+    where
+        F: Future<Output = Result<Response<T>, Status>>,
+    {
+        self.try_lines(|line| request(line.client)).await
+    }
+
+    async fn try_lines<T, F>(&self, request: impl Fn(Line) -> F) -> Result<T, Status>
     where
         F: Future<Output = Result<Response<T>, Status>>,
     {
@@ -62,7 +85,7 @@ impl Operator {
                 Ok(line) => line,
                 Err(why) => return Err(refusal.unwrap_or_else(|| Status::unavailable(why))),
             };
-            let status = match request(line.client).await {
+            let status = match request(line.clone()).await {
                 Ok(reply) => return Ok(reply.into_inner()),
                 Err(status) if is_transient(&status) => status,
                 Err(status) => return Err(status),
@@ -88,5 +111,14 @@ impl Operator {
             Some(line) if !tried.contains(&line.route) => Ok(current.insert(line).clone()),
             _ => Ok(current.insert(self.routes.any_but(tried).await?).clone()),
         }
+    }
+}
+
+fn repair_error(status: Status) -> anyhow::Error {
+    match status.code() {
+        tonic::Code::Unimplemented => {
+            anyhow!("the running master is of an older release; upgrade and restart it")
+        }
+        _ => anyhow!(describe(&status)),
     }
 }

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use brine_proto::Settings;
 use brine_proto::net::{self, Address, Credential, EndorsedKey, Keepalive, Rank};
 use brine_proto::wire::operations_client::OperationsClient;
+use brine_proto::wire::repairs_client::RepairsClient;
 use brine_proto::wire::{TO_OPERATOR_BYTES_MAX, USER_HEADER};
 use nix::unistd::{Uid, User};
 use serde::Deserialize;
@@ -17,6 +18,7 @@ use tonic::transport::Channel;
 use tonic::{Request, Status};
 
 pub type Client = OperationsClient<InterceptedService<Channel, UserName>>;
+pub type Repairs = RepairsClient<InterceptedService<Channel, UserName>>;
 
 #[derive(Clone, PartialEq)]
 pub enum Route {
@@ -28,6 +30,7 @@ pub enum Route {
 pub struct Line {
     pub route: Route,
     pub client: Client,
+    pub repairs: Repairs,
 }
 
 #[derive(Deserialize)]
@@ -94,8 +97,12 @@ impl Routes {
 }
 
 fn line(route: Route, channel: Channel) -> Line {
-    let client = OperationsClient::with_interceptor(channel, UserName::current());
-    Line { route, client: client.max_decoding_message_size(TO_OPERATOR_BYTES_MAX) }
+    let named = InterceptedService::new(channel, UserName(user_name()));
+    Line {
+        route,
+        client: OperationsClient::new(named.clone()).max_decoding_message_size(TO_OPERATOR_BYTES_MAX),
+        repairs: RepairsClient::new(named).max_decoding_message_size(TO_OPERATOR_BYTES_MAX),
+    }
 }
 
 impl fmt::Display for Route {
@@ -111,12 +118,11 @@ impl fmt::Display for Route {
 #[derive(Clone)]
 pub struct UserName(String);
 
-impl UserName {
-    fn current() -> Self {
-        let uid = Uid::effective();
-        let own = || User::from_uid(uid).ok().flatten().map_or_else(|| uid.to_string(), |user| user.name);
-        Self(std::env::var("SUDO_USER").map_or_else(|_| own(), |user| format!("sudo_{user}")))
-    }
+/// Who runs this command.
+pub fn user_name() -> String {
+    let uid = Uid::effective();
+    let own = || User::from_uid(uid).ok().flatten().map_or_else(|| uid.to_string(), |user| user.name);
+    std::env::var("SUDO_USER").map_or_else(|_| own(), |user| format!("sudo_{user}"))
 }
 
 impl Interceptor for UserName {

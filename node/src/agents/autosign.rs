@@ -76,8 +76,7 @@ fn lines(options: &Options, file: &Path) -> io::Result<Vec<String>> {
     let Some(bytes) = disk::read_if_present(file).map_err(|error| named(error.to_string()))? else {
         return Ok(Vec::new());
     };
-    let others_write = if options.permissive_pki_access { 0o002 } else { 0o022 };
-    if fs::metadata(file)?.mode() & others_write != 0 {
+    if fs::metadata(file)?.mode() & options.unsafe_mode_bits() != 0 {
         return Err(named("others can write to it; run `chmod go-w` on it".to_owned()));
     }
     let text = String::from_utf8_lossy(&bytes);

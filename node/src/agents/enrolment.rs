@@ -3,16 +3,16 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use brine_proto::Map;
 use brine_proto::wire::command::Action;
 use brine_proto::wire::enrolment_server::Enrolment;
 use brine_proto::wire::outcome::Result as Answer;
 use brine_proto::wire::{Enrol, EnrolReply, EnrolRequest, Key, KeyState, PROTOCOL, Sighting};
+use brine_proto::{Jid, Map, level};
 use brine_store::Read;
 use tokio::sync::Semaphore;
 use tonic::{Request, Response, Status};
 
-use super::{Agent, autosign};
+use super::{Agent, autosign, preseed, vouching};
 use crate::Reply;
 use crate::node::{Node, blocking, too_many_pending, unexpected_outcome};
 
@@ -44,6 +44,9 @@ impl Enrolment for Service {
             node.presence.saw(knock);
             return Ok(Response::new(EnrolReply::default()));
         }
+        if request.only_asking {
+            return reply(node, &agent, request, standing(node, &agent, request).await?);
+        }
         crate::masters::drain::answer_last(node).await;
         let mail = node.hub.subscribe(agent.id.as_str());
         let mut state = register(node, &agent, request).await?;
@@ -61,8 +64,33 @@ impl Enrolment for Service {
                 state = KeyState::Accepted;
             }
         }
-        Ok(Response::new(EnrolReply { state: state.into(), ..EnrolReply::default() }))
+        reply(node, &agent, request, state)
     }
+}
+
+fn reply(node: &Node, agent: &Agent, request: &EnrolRequest, state: KeyState) -> Reply<EnrolReply> {
+    let token = request.token.as_ref().filter(|_| state != KeyState::Accepted);
+    let trouble = token.map(|proof| vouching::token_trouble(node, agent, proof)).transpose()?;
+    Ok(Response::new(EnrolReply {
+        state: state.into(),
+        time: Jid::now().0,
+        takes_successors: node.view().level()? > level::FIRST,
+        token_trouble: trouble.flatten().unwrap_or_default(),
+    }))
+}
+
+fn key_of(agent: &Agent, state: KeyState) -> Key {
+    let (id, public_key, address) = (agent.id.to_string(), agent.public_key.clone(), agent.address.clone());
+    Key { id, state: state.into(), public_key, address, ..Key::default() }
+}
+
+/// The state that a key is in, or would be in if it asked with nothing to speak for it.
+async fn standing(node: &Node, agent: &Agent, request: &EnrolRequest) -> Result<KeyState, Status> {
+    node.barrier().await?;
+    Ok(match vouching::succession(node, agent, request)? {
+        Some(_) => KeyState::Accepted,
+        None => brine_store::enrolment(&node.view(), &key_of(agent, KeyState::Pending))?.0,
+    })
 }
 
 async fn policy(node: &Arc<Node>, agent: &Agent, request: &EnrolRequest) -> std::io::Result<KeyState> {
@@ -80,17 +108,22 @@ async fn policy(node: &Arc<Node>, agent: &Agent, request: &EnrolRequest) -> std:
 /// Lists the key if it is new. Asking again writes nothing to the log.
 async fn register(node: &Arc<Node>, agent: &Agent, request: &EnrolRequest) -> Result<KeyState, Status> {
     node.barrier().await?;
+    if agent.check(node).is_err() && preseed::awaits(node, &agent.id) {
+        preseed::take_in(node).await;
+    }
     if agent.check(node).is_ok() {
         return Ok(KeyState::Accepted);
     }
-    let policy = policy(node, agent, request).await?;
-    let key = Key {
-        id: agent.id.to_string(),
-        state: policy.into(),
-        public_key: agent.public_key.clone(),
-        address: agent.address.clone(),
-        since: 0,
-    };
+    if let Some(lineage) = vouching::succession(node, agent, request)? {
+        return vouching::replace_key(node, agent, lineage).await.map(|()| KeyState::Accepted);
+    }
+    let key = key_of(agent, policy(node, agent, request).await?);
+    if let Some(proof) = request.token.as_ref().filter(|_| key.state() == KeyState::Pending)
+        && vouching::token_trouble(node, agent, proof)?.is_none()
+        && vouching::redeem(node, proof, &key).await?
+    {
+        return Ok(KeyState::Accepted);
+    }
     let (view, max_pending) = (node.view(), node.options.max_pending_keys);
     match brine_store::enrolment(&view, &key)? {
         (state, false) => return Ok(state),

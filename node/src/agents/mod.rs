@@ -2,8 +2,10 @@
 
 mod autosign;
 mod enrolment;
+pub mod preseed;
 mod service;
 mod session;
+mod vouching;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -64,6 +66,7 @@ pub async fn serve(node: Arc<Node>, listener: TcpListener, desk: Desk) -> Result
         .http2_keepalive_timeout(Some(PING_TIMEOUT))
         .add_service(InterceptedService::new(enrolment, one_at_a_time))
         .add_service(InterceptedService::new(agents, move |request| only_accepted(&gate, request)))
+        .add_service(InterceptedService::new(desk.clone().repairs(), only_operators.clone()))
         .add_service(InterceptedService::new(desk.service(), only_operators))
         .serve_with_incoming(connections);
     tokio::select! {

@@ -66,7 +66,7 @@ async fn converse(
     let (mail, mut news) = (node.hub.subscribe(agent.id.as_str()), node.news.subscribe());
     node.barrier().await?;
     agent.check(&node)?;
-    let facts = checked(hello.facts.unwrap_or_default())?;
+    let facts = checked(&node, hello.facts.unwrap_or_default(), hello.level)?;
     if node.view().facts(agent.id.as_str())?.as_ref() != Some(&facts) {
         node.commit(&agent.says(hello.claimant, Action::SetFacts(facts.clone()))).await?;
     }
@@ -116,9 +116,11 @@ async fn converse(
     }
 }
 
-fn checked(facts: Facts) -> Result<Facts, Status> {
+fn checked(node: &Node, facts: Facts, spoken: u32) -> Result<Facts, Status> {
     decode_map(&facts.grains, "grains")?;
-    Ok(Facts { version: tame_version(&facts.version), ..facts })
+    // A master of the first level would drop the field, and then differ from the others.
+    let level = if node.view().level()? > brine_proto::level::FIRST { spoken } else { 0 };
+    Ok(Facts { version: tame_version(&facts.version), level, ..facts })
 }
 
 struct Session {
@@ -174,7 +176,9 @@ impl Session {
 
     fn receive(&mut self, message: Incoming) -> Result<(), Status> {
         match message {
-            Incoming::Facts(facts) => self.commit(Action::SetFacts(checked(facts)?), |_| Ok(None)),
+            Incoming::Facts(facts) => {
+                self.commit(Action::SetFacts(checked(&self.node, facts, self.sighting.level)?), |_| Ok(None))
+            }
             Incoming::Claim(JobRef { jid }) if let Some(offered) = self.node.outage.job(jid) => {
                 let verdict = offered.claim(self.agent.id.as_str(), self.sighting.claimant).into();
                 self.commits.push(Box::pin(async move {
@@ -260,7 +264,7 @@ impl Session {
             return self.send(Outgoing::Relocate(to)).await;
         }
         // An agent of the first level knows only one reason to look for another master.
-        self.send(Outgoing::News(ClusterNews { has_quorum: false, masters: Vec::new() })).await
+        self.send(Outgoing::News(ClusterNews { has_quorum: false, masters: Vec::new(), roots: None })).await
     }
 
     /// A session left over from before a restart never answers the probe, and a second machine does.

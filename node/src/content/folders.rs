@@ -49,7 +49,11 @@ pub struct Folders {
 
 impl Folders {
     pub(super) fn load(base_file: PathBuf) -> io::Result<Self> {
-        let base = FolderBase::decode(disk::read_if_present(&base_file)?.unwrap_or_default().as_slice())?;
+        let saved = disk::read_if_present(&base_file)?.unwrap_or_default();
+        let base = FolderBase::decode(saved.as_slice()).unwrap_or_else(|_| {
+            tracing::error!("{} is damaged, so the folders count as never seen before", base_file.display());
+            FolderBase::default()
+        });
         Ok(Self {
             scanner: Arc::default(),
             scan_deadline: Instant::now(),

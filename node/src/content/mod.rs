@@ -1,6 +1,7 @@
 //! File roots and pillar roots as replicated revisions. The two trees are kept apart throughout.
 
 mod folders;
+mod mending;
 mod pull;
 mod replication;
 mod revisions;
@@ -21,6 +22,7 @@ use parking_lot::Mutex;
 use tonic::Status;
 
 pub use folders::{glance, prepare, publish, sync, watch_folders};
+pub use mending::{Stock, distinct, scrub};
 pub use pull::pull;
 pub use replication::{hold, holds_everything, keep_bodies, open};
 pub use revisions::{Author, roll_back};
@@ -50,9 +52,9 @@ pub struct Shelf {
 
 impl Content {
     pub fn open(settings: &Settings, data_dir: &Path) -> Result<Self> {
+        check_roots(settings)?;
         let shelf = |tree: Tree| {
-            scan::roots(settings, tree)?;
-            let home = data_dir.join("content").join(tree.to_string());
+            let home = Stock::home(data_dir, tree);
             Shelf::open(tree, home.clone()).with_context(|| format!("cannot open {}", home.display()))
         };
         Ok(Self { files: shelf(Tree::Files)?, pillar: shelf(Tree::Pillar)? })
@@ -86,12 +88,20 @@ impl Shelf {
         self.status.lock().clone()
     }
 
+    fn stock(&self) -> Stock {
+        Stock { bodies: self.bodies.clone(), complete: self.complete.clone() }
+    }
+
     /// Records that every body of a manifest is here.
     fn mark_complete(&self, manifest: Hash) -> io::Result<()> {
         self.bodies.sync()?;
         self.complete.insert(manifest, std::fs::File::open(self.bodies.path(manifest))?)?;
         self.complete.sync()
     }
+}
+
+pub fn check_roots(settings: &Settings) -> Result<()> {
+    Ok(brine_proto::wire::TREES.into_iter().try_for_each(|tree| scan::roots(settings, tree).map(drop))?)
 }
 
 pub fn current_pins(node: &Node) -> Result<Pins, Status> {

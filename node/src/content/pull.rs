@@ -26,6 +26,8 @@ pub async fn pull(node: &Arc<Node>, tree: Tree) -> Result<ContentChange, Status>
     };
     let Some(revision) = &change.revision else { return Ok(change) };
     let shelf = node.content.shelf(tree);
+    // Nothing damaged may reach the folders, from which it would be committed.
+    super::scrub(node, tree, &mut Default::default()).await?;
     let mut folders = shelf.folders.lock().await;
     replication::hold(node, tree, hash(&revision.manifest)?, None).await?;
     let failed =

@@ -24,7 +24,7 @@ use tokio::time::{Instant, timeout};
 use tonic::{Code, Status};
 
 use super::scan::Scan;
-use super::{Shelf, hash};
+use super::{Shelf, hash, mending};
 use crate::masters;
 use crate::node::{Node, blocking};
 
@@ -112,8 +112,9 @@ pub async fn manifest(node: &Node, tree: Tree, hash: Hash) -> Result<Manifest, S
 }
 
 async fn load(node: &Node, shelf: &Shelf, hash: Hash, source: Option<u64>) -> Result<Manifest, Status> {
+    let (bodies, checker) = (shelf.bodies.clone(), shelf.bodies.clone());
+    blocking(move || Ok(checker.has(hash) && checker.verify(hash))).await?;
     fetch(node, shelf, hash, &[hash], source).await?;
-    let bodies = shelf.bodies.clone();
     blocking(move || bodies.manifest(hash))
         .await
         .map_err(|error| Status::data_loss(format!("manifest {hash}: {error}")))
@@ -177,7 +178,9 @@ struct OnShelf {
 
 impl BodySource for OnShelf {
     fn obtain(&self, hashes: &[Hash]) -> io::Result<()> {
-        let fetched = fetch(&self.node, self.node.content.shelf(self.tree), self.manifest, hashes, None);
+        let shelf = self.node.content.shelf(self.tree);
+        let lacking: Vec<_> = hashes.iter().copied().filter(|hash| !shelf.bodies.verify(*hash)).collect();
+        let fetched = fetch(&self.node, shelf, self.manifest, &lacking, None);
         self.runtime.block_on(fetched).map_err(|status| io::Error::other(describe(&status)))
     }
 
@@ -202,6 +205,10 @@ pub async fn keep_bodies(node: Arc<Node>, tree: Tree) -> anyhow::Result<()> {
     let (mut revisions, mut collected) = (node.hub.revisions.subscribe(), Instant::now());
     loop {
         let mut has_all = node.cluster.has_quorum();
+        if node.content.shelf(tree).bodies.take_loss() {
+            let troubles = mending::mend(&node, tree).await.unwrap_or_else(|status| vec![describe(&status)]);
+            troubles.iter().for_each(|trouble| tracing::error!("cannot mend the {tree} tree: {trouble}"));
+        }
         for revision in node.view().revisions(tree)?.iter().rev() {
             if let Err(status) = hold(&node, tree, hash(&revision.manifest)?, None).await {
                 tracing::info!("revision {} is not here yet: {}", revision.number, status.message());
@@ -220,6 +227,8 @@ pub async fn keep_bodies(node: Arc<Node>, tree: Tree) -> anyhow::Result<()> {
 }
 
 fn collect(node: &Node, tree: Tree) -> io::Result<()> {
+    // A damaged manifest must not decide which bodies are needed.
+    node.content.shelf(tree).stock().unmark_flawed()?;
     let view = node.view();
     let mut pins: Vec<_> = view.revisions(tree)?.into_iter().map(|revision| revision.manifest).collect();
     for jid in view.open_jobs()? {

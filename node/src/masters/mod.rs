@@ -10,6 +10,7 @@ use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
 use anyhow::Result;
+use brine_proto::wire::inspections_server::InspectionsServer;
 use brine_proto::wire::masters_client::MastersClient;
 use brine_proto::wire::masters_server::MastersServer;
 use brine_proto::wire::{
@@ -24,7 +25,8 @@ use tonic::transport::Channel;
 use tonic::{Status, Streaming};
 
 use crate::content;
-use crate::node::{Node, blocking, free_disk};
+use crate::node::{Node, blocking};
+use crate::repair::Inspector;
 pub use balance::rebalance_forever;
 
 const REDIAL_PAUSE: Duration = Duration::from_millis(250);
@@ -35,7 +37,8 @@ const SILENCE_MAX: u32 = 12;
 static RUN: LazyLock<u64> = LazyLock::new(brine_proto::wire::random_id);
 
 pub async fn take_part(node: Arc<Node>) -> Result<()> {
-    let routes = Routes::new(MastersServer::new(service::Service(node.clone())));
+    let routes = Routes::new(MastersServer::new(service::Service(node.clone())))
+        .add_service(InspectionsServer::new(Inspector(node.clone())));
     node.cluster.run(routes, || content::holds_everything(&node)).await
 }
 
@@ -71,7 +74,7 @@ pub fn own_state(node: &Node) -> MasterState {
         applied,
         compacted,
         agents: node.presence.own_sessions(),
-        free_disk_bytes: free_disk(&node.options.data_dir).map_or(0, |(free, _)| free),
+        free_disk_bytes: disk::free_space(&node.options.data_dir).map_or(0, |(free, _)| free),
         folders: TREES.map(|tree| node.content.shelf(tree).status()).into(),
         level: node.options.level(),
         run: *RUN,

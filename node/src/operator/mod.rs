@@ -12,6 +12,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use brine_proto::wire::JOB_BYTES_MAX;
 use brine_proto::wire::operations_server::OperationsServer;
+use brine_proto::wire::repairs_server::RepairsServer;
 use brine_proto::{disk, net};
 use nix::unistd::Uid;
 use tokio::net::UnixListener;
@@ -24,6 +25,7 @@ use tonic::{Request, Status};
 
 use crate::node::Node;
 use crate::options::Options;
+pub use service::user;
 
 /// How long a command waits for a master that is starting.
 const STARTING_TIMEOUT: Duration = Duration::from_secs(4);
@@ -55,6 +57,10 @@ impl Desk {
         OperationsServer::new(self).max_decoding_message_size(JOB_BYTES_MAX)
     }
 
+    pub fn repairs(self) -> RepairsServer<Self> {
+        RepairsServer::new(self)
+    }
+
     /// Binds the local socket now, and returns the task that serves it.
     pub fn listen(self, sock_dir: &Path) -> Result<impl Future<Output = Result<()>> + use<>> {
         let path = sock_dir.join(net::OPERATOR_SOCKET);
@@ -66,11 +72,13 @@ impl Desk {
         };
         let listener =
             bind().with_context(|| format!("cannot listen on {}; check `sock_dir`", path.display()))?;
-        let server = Server::builder().add_service(InterceptedService::new(self.service(), only_own_user));
+        let server = Server::builder()
+            .add_service(InterceptedService::new(self.clone().repairs(), only_own_user))
+            .add_service(InterceptedService::new(self.service(), only_own_user));
         Ok(async move { Ok(server.serve_with_incoming(UnixListenerStream::new(listener)).await?) })
     }
 
-    async fn node(&self) -> Result<Arc<Node>, Status> {
+    pub async fn node(&self) -> Result<Arc<Node>, Status> {
         let mut node = self.node.subscribe();
         _ = tokio::time::timeout(STARTING_TIMEOUT, node.wait_for(Option::is_some)).await;
         self.started().map_err(Status::unavailable)
@@ -82,7 +90,7 @@ impl Desk {
     }
 
     /// The master, once its state has every acknowledged write.
-    async fn current_node(&self) -> Result<Arc<Node>, Status> {
+    pub async fn current_node(&self) -> Result<Arc<Node>, Status> {
         let node = self.node().await?;
         node.barrier().await?;
         Ok(node)

@@ -20,7 +20,7 @@ use crate::masters::{changes, drain};
 use crate::node::unexpected_outcome;
 use crate::{Reply, jobs, runners};
 
-fn user<T>(request: &Request<T>) -> String {
+pub fn user<T>(request: &Request<T>) -> String {
     let name = request.metadata().get_bin(USER_HEADER).and_then(|name| name.to_bytes().ok());
     String::from_utf8_lossy(&name.unwrap_or_default()).into_owned()
 }
@@ -43,6 +43,7 @@ impl Operations for Desk {
 
     async fn list_keys(&self, _: Request<Empty>) -> Reply<KeyList> {
         let node = self.current_node().await?;
+        crate::agents::preseed::take_in(&node).await;
         let keys = node.read(|view| view.all_keys()).await?;
         Ok(Response::new(KeyList { keys, root: node.cluster.root().0 }))
     }

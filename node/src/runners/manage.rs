@@ -103,7 +103,7 @@ impl Runner for Down {
             let view = context.node.view();
             let deletion = |id: &String| Ok(KeyChange { key: view.key(KeyState::Accepted, id)?, to: None });
             let changes = down.iter().map(deletion).collect::<std::io::Result<_>>()?;
-            let action = Some(Action::ChangeKeys(ChangeKeys { changes }));
+            let action = Some(Action::ChangeKeys(ChangeKeys { changes, user: context.user.clone() }));
             context.node.commit(&Command { request_id: request_id(), speaker: None, action }).await?;
         }
         Ok(Return::ok(down))

@@ -1,6 +1,7 @@
 //! `salt-run`: functions that run on a master.
 
 mod jobs;
+mod keys;
 mod manage;
 
 use std::sync::Arc;
@@ -43,7 +44,7 @@ const fn runner<R: Runner>(names: &'static [&'static str]) -> Entry {
 
 fn entries() -> impl Iterator<Item = (&'static str, &'static Entry)> {
     const OWN: &[Entry] = &[runner::<Documentation>(&["doc.runner"])];
-    let entries = [OWN, jobs::RUNNERS, manage::RUNNERS].into_iter().flatten();
+    let entries = [OWN, jobs::RUNNERS, keys::RUNNERS, manage::RUNNERS].into_iter().flatten();
     entries.flat_map(|entry| entry.names.iter().map(move |name| (*name, entry)))
 }
 

@@ -29,6 +29,16 @@ impl Lineage {
         self.generations.iter().map(Generation::key)
     }
 
+    /// The founding key, which names a cluster for as long as it lasts.
+    pub fn first(&self) -> PublicKey {
+        self.keys().next().unwrap_or_default()
+    }
+
+    /// Whether it has a key, and every endorsement holds.
+    pub fn is_sound(&self) -> bool {
+        self.descends_from(&self.first())
+    }
+
     pub fn current(&self) -> PublicKey {
         self.keys().next_back().unwrap_or_default()
     }
@@ -67,8 +77,7 @@ impl Lineage {
     /// Checks every endorsement, so that damage shows.
     fn from_pem(block: &pem::Pem) -> Option<Self> {
         let lineage = Self::decode(block.contents()).ok().filter(|_| block.tag() == LINEAGE_TAG)?;
-        let first = lineage.keys().next()?;
-        lineage.descends_from(&first).then_some(lineage)
+        Some(lineage).filter(Self::is_sound)
     }
 }
 

@@ -25,6 +25,10 @@ impl Token {
         PrivateKey::from_seed(&self.0).public()
     }
 
+    pub fn name(&self) -> String {
+        name_of(&self.public().0)
+    }
+
     pub fn prove(&self, id: &str, key: &PublicKey) -> TokenProof {
         let signature = PrivateKey::from_seed(&self.0).sign(PURPOSE, &claim(id, key));
         TokenProof { public_key: self.public().0, signature }

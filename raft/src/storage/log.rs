@@ -8,7 +8,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use brine_proto::{disk, wire};
-use brine_store::database;
+use brine_store::database::{self, Access};
+use brine_store::survey;
 use bytes::Bytes;
 use openraft::storage::{IOFlushed, RaftLogStorage};
 use openraft::{LogState, RaftLogReader};
@@ -62,8 +63,13 @@ fn batch_of(key: &[u8], record: &impl Message) -> WriteBatch {
 }
 
 impl Log {
+    /// A log with a hole in it is refused. Cut short in silence, it would forget votes and acknowledged entries.
     pub fn open(folder: &Path) -> io::Result<Self> {
-        let db = Arc::new(database::open(folder)?);
+        Self::open_with(folder, Access::Strict)
+    }
+
+    pub fn open_with(folder: &Path, access: Access) -> io::Result<Self> {
+        let db = Arc::new(database::open_with(folder, access)?);
         folder.parent().map_or(Ok(()), disk::sync_dir)?;
         // Weak, so that dropping the log frees its lock at once.
         let weak = Arc::downgrade(&db);
@@ -114,6 +120,40 @@ impl Log {
             batch.put(FOUNDERS, founders.encode_to_vec());
         }
         self.write_synced(batch).await
+    }
+
+    /// Makes an empty log follow a state that is at `last`.
+    pub async fn start_after(&self, last: wire::LogId) -> io::Result<()> {
+        let mut batch = batch_of(PURGED, &last);
+        batch.put(VOTE, wire::Vote { term: last.term, node: last.node, committed: false }.encode_to_vec());
+        self.write_synced(batch).await
+    }
+
+    /// Fails if entries that a state at `position` needs have been compacted away.
+    pub fn check_reaches(&self, position: &wire::Position) -> io::Result<()> {
+        let (purged, applied) = (self.get::<wire::LogId>(PURGED)?, position.applied.map(|id| id.index));
+        match purged.filter(|purged| Some(purged.index) > applied) {
+            Some(purged) => Err(io::Error::other(format!(
+                "the state is damaged: it ends at entry {}, and the log starts after entry {}",
+                applied.unwrap_or(0),
+                purged.index
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    /// Reads every entry from the disk, and returns the id of the last.
+    pub fn read_through(&self) -> io::Result<Option<wire::LogId>> {
+        let (mut records, mut last) = (self.db.raw_iterator_opt(survey::from_disk()), self.get(PURGED)?);
+        records.seek_to_first();
+        while let Some((key, record)) = records.item() {
+            if key.starts_with(ENTRIES) {
+                last = Some(log_id_out(decode_entry(record)?.log_id));
+            }
+            records.next();
+        }
+        records.status().map_err(io::Error::other)?;
+        Ok(last)
     }
 
     /// How many bytes the entries after `index` take. `None` if that entry is not here.

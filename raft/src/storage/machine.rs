@@ -3,11 +3,13 @@
 //! The state is on disk already, so a snapshot is no copy: building one syncs the state, and sending one
 //! streams it as it is at that moment.
 
+use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use brine_proto::wire::Position;
+use brine_store::survey::Moment;
 use brine_store::{Read, Staged, Store};
 use bytes::Bytes;
 use futures_util::{Stream, TryStreamExt};
@@ -22,6 +24,7 @@ use crate::types::{LogId, Types, log_id_out, membership_out, position_in};
 
 /// About the most that is applied in one write.
 const APPLY_BYTES: usize = 4 << 20;
+const CHECKPOINTS_KEPT: usize = 8;
 
 pub enum SnapshotData {
     Outgoing(mpsc::Receiver<io::Result<Bytes>>),
@@ -33,19 +36,34 @@ pub struct Machine {
     pub store: Arc<Store>,
     /// The index of the last entry whose changes can be read.
     pub applied: watch::Sender<u64>,
+    /// The state as of the latest checkpoints, by index.
+    pub checkpoints: watch::Sender<BTreeMap<u64, Moment>>,
     has_snapshot: Arc<AtomicBool>,
 }
 
 impl Machine {
     pub fn new(store: Arc<Store>) -> io::Result<Self> {
         let applied = watch::Sender::new(index_of(&store.view().position()?));
-        Ok(Self { store, applied, has_snapshot: Arc::default() })
+        Ok(Self { store, applied, checkpoints: watch::Sender::default(), has_snapshot: Arc::default() })
     }
 
     /// Writes what arrives to a database beside the one in use.
     pub async fn stage(&self, mut chunks: mpsc::Receiver<io::Result<Bytes>>) -> io::Result<Staged> {
         let store = self.store.clone();
         spawn_blocking(move || store.stage(std::iter::from_fn(|| chunks.blocking_recv()))).await?
+    }
+
+    /// Nothing may be applied meanwhile.
+    async fn keep_checkpoint(&self, index: u64) -> io::Result<()> {
+        let view = self.store.view();
+        let moment = spawn_blocking(move || view.moment()).await??;
+        self.checkpoints.send_modify(|kept| {
+            kept.insert(index, moment);
+            if kept.len() > CHECKPOINTS_KEPT {
+                kept.pop_first();
+            }
+        });
+        Ok(())
     }
 
     async fn export(&self) -> io::Result<SnapshotOf<Types, SnapshotData>> {
@@ -128,13 +146,18 @@ impl RaftStateMachine<Types> for Machine {
     {
         let (mut batch, mut bytes) = (Vec::new(), 0);
         while let Some(next) = entries.try_next().await? {
+            let mut checkpoint = None;
             if let EntryPayload::Normal(commands) = &next.0.payload {
                 bytes += commands.0.encoded_len();
+                checkpoint = commands.0.commands.is_empty().then_some(next.0.log_id.index);
             }
             batch.push(next);
-            if bytes >= APPLY_BYTES {
+            if bytes >= APPLY_BYTES || checkpoint.is_some() {
                 self.apply_batch(std::mem::take(&mut batch)).await?;
                 bytes = 0;
+            }
+            if let Some(index) = checkpoint {
+                self.keep_checkpoint(index).await?;
             }
         }
         if batch.is_empty() { Ok(()) } else { self.apply_batch(batch).await }

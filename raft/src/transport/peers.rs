@@ -39,12 +39,7 @@ pub struct Peers {
 
 impl Peers {
     pub fn new(identity: Identity) -> Self {
-        Self {
-            identity,
-            channels: Mutex::default(),
-            configured: Mutex::default(),
-            listed: Mutex::default(),
-        }
+        Self { identity, channels: Mutex::default(), configured: Mutex::default(), listed: Mutex::default() }
     }
 
     /// Has later calls connect anew, with this master's present certificate.

@@ -8,7 +8,8 @@ mod upgrade;
 
 use anyhow::Result;
 
-use super::{SessionFlags, block_on};
+use super::{SessionFlags, block_on, repair};
+use crate::Master;
 use crate::exit::Exit;
 use crate::flags::Invocation;
 
@@ -44,20 +45,21 @@ enum Action {
         /// Its name or address, as `brine cluster status` shows them
         master: String,
     },
+    #[command(flatten)]
+    Repair(repair::ClusterAction),
 }
 
-pub fn run(invocation: &Invocation) -> Result<Exit> {
+pub fn run(invocation: &Invocation, master: &Master) -> Result<Exit> {
     let Flags { action, session: flags } = invocation.parse(&[])?;
     let session = flags.open(invocation)?;
-    block_on(async {
-        match action {
-            Action::Status => status::show(&session, &flags).await,
-            Action::Wait(wait) => health::wait(&session, wait).await,
-            Action::Roll(roll) => roll::run(&session, roll).await,
-            Action::Upgrade(action) => upgrade::run(&session, &flags, action).await,
-            Action::Drain(drain) => members::drain(&session, drain).await,
-            Action::TransferLeader { master } => members::transfer_leader(&session, master).await,
-            Action::Remove { master } => members::remove(&session, master).await,
-        }
-    })
+    match action {
+        Action::Status => block_on(status::show(&session, &flags)),
+        Action::Wait(wait) => block_on(health::wait(&session, wait)),
+        Action::Roll(roll) => block_on(roll::run(&session, roll)),
+        Action::Upgrade(action) => block_on(upgrade::run(&session, &flags, action)),
+        Action::Drain(drain) => block_on(members::drain(&session, drain)),
+        Action::TransferLeader { master } => block_on(members::transfer_leader(&session, master)),
+        Action::Remove { master } => block_on(members::remove(&session, master)),
+        Action::Repair(action) => action.run(&session, &flags, master),
+    }
 }
