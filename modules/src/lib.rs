@@ -19,6 +19,7 @@ pub mod serializers;
 pub mod source;
 pub mod state;
 pub mod states;
+mod system;
 pub mod table;
 pub mod unpack;
 pub mod upstream;

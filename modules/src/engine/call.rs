@@ -17,6 +17,7 @@ use super::{Keywords, Options, slots};
 use crate::functions::matching::matches;
 use crate::job::without_panic;
 use crate::state::{Bound, Mode};
+use crate::system::survey::Progress;
 use crate::{Context, FromValue, Outcome, PillarQuery, Result, grains};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -58,6 +59,9 @@ impl Call<'_> {
             Report::timed(self.chunk, || contained(|| Ok(self.carry_out(&Prepared::new(self.chunk)?))));
         if report.failed() {
             tracing::error!("State {state}.{function} failed for [{id}]");
+        }
+        if self.mode == Mode::Apply && (report.changed() || report.failed()) {
+            self.run.memo::<Progress>().disturb();
         }
         report
     }

@@ -22,6 +22,7 @@ pub use keywords::Keywords;
 pub use prepare::{check_chunk, refusal};
 
 use crate::state::{Mode, Required, Running};
+use crate::system::survey::Progress;
 use crate::{Context, Outcome, PillarQuery, Result};
 use call::{Call, Task};
 use report::Report;
@@ -58,6 +59,7 @@ pub struct Results {
 /// Runs a plan. Only a lack of threads is an error: a state that fails is a result.
 pub fn run(plan: &Plan, context: &Context, options: &Options) -> Result<Results> {
     plan.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    context.memo::<Progress>().begin(&plan.chunks);
     let cells = || plan.chunks.iter().map(|_| OnceLock::new()).collect();
     let run = Run { plan, context, options, runs: cells(), probes: cells(), halted: AtomicBool::new(false) };
     run.take_steps()?;

@@ -1,34 +1,46 @@
 //! The execution modules.
 
+pub(crate) mod aliases;
+pub(crate) mod alternatives;
 pub mod archive;
 pub mod cmd;
 mod config;
 mod cp;
+pub(crate) mod cron;
+pub(crate) mod debconf;
 mod defaults;
 mod dns;
 pub(crate) mod environ;
 mod file;
+mod git;
 pub(crate) mod grains;
 mod hashutil;
+mod hosts;
 mod http;
 mod ini;
 mod jobs;
+pub(crate) mod kmod;
+pub(crate) mod locale;
 mod log;
 pub(crate) mod matching;
 mod mine;
+pub(crate) mod mount;
 mod network;
 pub(crate) mod pillar;
-mod pkg;
+pub(crate) mod pip;
+pub(crate) mod pkg;
 mod queries;
 mod random;
 mod refresh;
 mod runner;
-mod service;
+pub(crate) mod service;
 mod slsutil;
-mod ssh;
+pub(crate) mod ssh;
 mod state;
 mod sys;
+pub(crate) mod sysctl;
 pub(crate) mod test;
+pub(crate) mod timezone;
 pub(crate) mod users;
 
 use crate::Function;
@@ -36,11 +48,14 @@ use crate::table::Table;
 
 #[rustfmt::skip]
 pub static FUNCTIONS: Table<Function> = Table(&[
-    ("alternatives", queries::ALTERNATIVES),
+    ("aliases", aliases::FUNCTIONS),
+    ("alternatives", alternatives::FUNCTIONS),
     ("archive", archive::FUNCTIONS),
     ("cmd", cmd::FUNCTIONS),
     ("config", config::FUNCTIONS),
     ("cp", cp::FUNCTIONS),
+    ("cron", cron::FUNCTIONS),
+    ("debconf", debconf::FUNCTIONS),
     ("defaults", defaults::FUNCTIONS),
     ("dig", dns::DIG),
     ("dnsutil", dns::DNSUTIL),
@@ -49,25 +64,34 @@ pub static FUNCTIONS: Table<Function> = Table(&[
     ("file", file::find::FUNCTIONS),
     ("file", file::query::FUNCTIONS),
     ("file", file::text::FUNCTIONS),
-    ("git", queries::GIT),
+    ("git", git::FUNCTIONS),
     ("grains", grains::FUNCTIONS),
     ("group", users::GROUP),
+    ("group", users::change::GROUP),
     ("hashutil", hashutil::FUNCTIONS),
+    ("hosts", hosts::FUNCTIONS),
     ("http", http::FUNCTIONS),
     ("ini", ini::FUNCTIONS),
     ("key", queries::KEY),
+    ("kmod", kmod::FUNCTIONS),
+    ("locale", locale::FUNCTIONS),
     ("log", log::FUNCTIONS),
     ("match", matching::FUNCTIONS),
     ("mine", mine::FUNCTIONS),
+    ("mount", mount::FUNCTIONS),
     ("netaddress", network::RANGES),
     ("network", network::FUNCTIONS),
     ("pillar", pillar::FUNCTIONS),
+    ("pip", pip::FUNCTIONS),
     ("pkg", pkg::FUNCTIONS),
+    ("pkg", pkg::change::FUNCTIONS),
+    ("pkg", pkg::repos::FUNCTIONS),
     ("random", random::FUNCTIONS),
     ("saltutil", jobs::FUNCTIONS),
     ("saltutil", refresh::FUNCTIONS),
     ("saltutil", runner::FUNCTIONS),
     ("service", service::FUNCTIONS),
+    ("shadow", users::shadow::FUNCTIONS),
     ("slsutil", slsutil::FUNCTIONS),
     ("ssh", ssh::FUNCTIONS),
     ("state", state::FUNCTIONS),
@@ -75,7 +99,10 @@ pub static FUNCTIONS: Table<Function> = Table(&[
     ("state", state::show::FUNCTIONS),
     ("status", queries::STATUS),
     ("sys", sys::FUNCTIONS),
-    ("sysctl", queries::SYSCTL),
+    ("sysctl", sysctl::FUNCTIONS),
     ("test", test::FUNCTIONS),
+    ("timezone", timezone::FUNCTIONS),
     ("user", users::USER),
+    ("user", users::change::USER),
+    ("virtualenv", pip::VIRTUALENV),
 ]);

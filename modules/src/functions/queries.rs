@@ -1,45 +1,14 @@
-//! Single questions that templates ask of `alternatives`, `git`, `key`, `status` and `sysctl`.
+//! Single questions that templates ask of `key` and `status`.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context as _, ensure};
-use brine_proto::Value;
 use brine_proto::hash::pem_fingerprint;
 
-use crate::process::{Command, which};
 use crate::{Context, Function, Result, function};
 
-pub const ALTERNATIVES: &[Function] = &[SHOW_CURRENT, CHECK_INSTALLED];
-pub const GIT: &[Function] = &[CURRENT_BRANCH];
 pub const KEY: &[Function] = &[FINGER, FINGER_MASTER];
 pub const STATUS: &[Function] = &[TIME];
-pub const SYSCTL: &[Function] = &[SYSCTL_GET];
-
-/// Where an alternative points, or `False` if there is none of that name.
-#[function(quick)]
-fn show_current(name: String) -> Value {
-    let target = std::fs::read_link(format!("/etc/alternatives/{name}"));
-    target.map_or(false.into(), |target| target.display().to_string().into())
-}
-
-/// Whether an alternative points at this path.
-#[function(quick)]
-fn check_installed(name: String, path: String) -> bool {
-    show_current(name) == path.into()
-}
-
-/// The branch that a working copy is on, or `HEAD`.
-#[function(read_only, lacks = "password output_encoding")]
-fn current_branch(
-    cwd: PathBuf,
-    /// The user to run git as.
-    user: Option<String>,
-    /// Has no effect.
-    _ignore_retcode: Option<bool>,
-) -> Result<String> {
-    let git = Command::new("git").args(["rev-parse", "--abbrev-ref", "HEAD"]).cwd(cwd).runas(user.as_deref());
-    Ok(git.checked()?.trim_end().to_owned())
-}
 
 /// A key that does not exist yet has an empty fingerprint, as in Salt.
 fn fingerprint(context: &Context, file: &str, hash_type: &str) -> Result<String> {
@@ -66,11 +35,4 @@ fn finger_master(context: &Context, #[arg(default = "sha256")] hash_type: String
 #[function(quick)]
 fn time(#[arg(default = "%A, %d. %B %Y %I:%M%p")] format: String) -> Result<String> {
     Ok(brine_sls::python::strftime(chrono::Local::now().naive_local(), &format)?)
-}
-
-/// The value of a kernel parameter, or what `sysctl` says if there is none.
-#[function(read_only, name = "get")]
-fn sysctl_get(name: String) -> Result<String> {
-    let program = which("sysctl").context("the sysctl program is not installed")?;
-    Ok(Command::new(program).args(["-n", "--", &name]).merge_stderr(true).run()?.stdout_text())
 }

@@ -4,8 +4,8 @@ use anyhow::ensure;
 use brine_proto::{Map, map};
 use nix::unistd::Group;
 
-use crate::functions::users::group_info;
-use crate::process::Command;
+use crate::functions::users::{change, group_info};
+use crate::system::Words;
 use crate::{Arguments, Context, Outcome, Plan, Result, State, StateEntry, state};
 
 pub const STATES: &[StateEntry] = &[state::<Present>("present"), state::<Absent>("absent")];
@@ -90,17 +90,12 @@ impl State for Present {
 
     fn apply(&self, Change { is_new, gid, members }: Change, _: &Context) -> Result<Outcome> {
         let name = &self.name;
-        if is_new || gid.is_some() {
-            Command::new(if is_new { "groupadd" } else { "groupmod" })
-                .args(gid.iter().flat_map(|gid| ["-g".to_owned(), gid.to_string()]))
-                .args((self.non_unique && gid.is_some()).then_some("-o"))
-                .args((self.system && is_new).then_some("-r"))
-                .args(["--", name])
-                .checked()?;
+        match gid {
+            _ if is_new => _ = change::add_group(name.clone(), gid, self.system, self.non_unique)?,
+            Some(gid) => _ = change::group_chgid(name.clone(), gid, self.non_unique)?,
+            None => {}
         }
-        if let Some(members) = members {
-            Command::new("gpasswd").args(["-M", &members.join(","), "--", name]).checked()?;
-        }
+        members.map(|members| change::members(name.clone(), Words(members))).transpose()?;
         Ok(match is_new {
             true => Outcome::ok(format!("New group {name} created")).with_changes(group_info(name.clone())?),
             false => Outcome::ok(format!("Updated group {name}"))
@@ -130,7 +125,7 @@ impl State for Absent {
     }
 
     fn apply(&self, (): (), _: &Context) -> Result<Outcome> {
-        Command::new("groupdel").args(["--", &self.name]).checked()?;
+        change::delete_group(self.name.clone())?;
         Ok(Outcome::ok(format!("Removed group {}", self.name)).with_changes(map! { &self.name => "" }))
     }
 }

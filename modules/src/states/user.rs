@@ -8,20 +8,18 @@ use brine_proto::{Map, Value, map};
 use brine_sls::python;
 use nix::unistd::User;
 
+use super::password::{Amendment, Password};
 use crate::disk::{self, Access};
+use crate::functions::users::change::{delete_user, gecos};
 use crate::functions::users::{GECOS_FIELDS, user_info};
 use crate::process::Command;
 use crate::{Arguments, Context, FromValue, Outcome, Plan, Result, State, StateEntry, accounts, state};
 
 pub const STATES: &[StateEntry] = &[state::<Present>("present"), state::<Absent>("absent")];
 
-const REDACTED: &str = "XXX-REDACTED-XXX";
-
 /// Keeps an account. What is not named is left as it is.
 #[derive(Arguments)]
-#[arguments(
-    lacks = "hash_password password_lock date mindays maxdays inactdays warndays expire loginclass local"
-)]
+#[arguments(lacks = "loginclass local")]
 struct Present {
     name: String,
     uid: Option<u32>,
@@ -42,14 +40,8 @@ struct Present {
     /// Move the old home when `home` changes.
     #[arg(default)]
     persist_home: bool,
-    /// The hash for `/etc/shadow`.
-    password: Option<String>,
-    /// Replace a password that is already set.
-    #[arg(default = true)]
-    enforce_password: bool,
-    /// Allow logging in with no password.
-    #[arg(default)]
-    empty_password: bool,
+    #[arg(flatten)]
+    password: Password,
     shell: Option<String>,
     /// Refuse a `uid` that another user has.
     #[arg(default = true)]
@@ -78,7 +70,7 @@ struct Account {
     old: Map,
     /// The entries of `old` that should differ.
     new: Map,
-    password: Option<String>,
+    shadow: Amendment,
     lacks_home: bool,
 }
 
@@ -98,13 +90,8 @@ impl Present {
         let groups = self.wanted_groups(old, if gid.is_null() { old.get("gid") } else { Some(&gid) })?;
         let mut wanted = map! { "uid" => self.uid, "gid" => gid, "groups" => groups, "home" => self.home.clone(), "shell" => self.shell.clone() };
         let comments = [&self.fullname, &self.roomnumber, &self.workphone, &self.homephone, &self.other];
-        for (field, comment) in GECOS_FIELDS.into_iter().zip(comments) {
-            ensure!(
-                field == "other" || !comment.as_ref().is_some_and(|text| text.contains(',')),
-                "`{field}` cannot hold a comma"
-            );
-            wanted.insert(field, comment.clone());
-        }
+        gecos(comments.map(|comment| comment.clone().unwrap_or_default()))?;
+        wanted.extend(GECOS_FIELDS.into_iter().zip(comments.map(Option::clone)).collect::<Map>());
         wanted.retain(|key, value| !value.is_null() && old.get(key) != Some(value));
         Ok(wanted)
     }
@@ -127,23 +114,6 @@ impl Present {
         Ok(Some(names.into_iter().collect()))
     }
 
-    /// The hash to set, unless the account has it or may keep its own.
-    fn new_password(&self, exists: bool) -> Result<Option<String>> {
-        let Some(wanted) = (if self.empty_password { Some(String::new()) } else { self.password.clone() })
-        else {
-            return Ok(None);
-        };
-        ensure!(!wanted.contains([':', '\n']), "`password` is not a hash");
-        if !exists {
-            return Ok(Some(wanted));
-        }
-        let shadow = std::fs::read_to_string("/etc/shadow").context("cannot read /etc/shadow")?;
-        let entry = shadow.lines().find_map(|line| line.strip_prefix(&self.name)?.strip_prefix(':'));
-        let old = entry.and_then(|fields| fields.split(':').next()).unwrap_or("!");
-        let may_replace = self.enforce_password || self.empty_password || old == "!";
-        Ok((old != wanted && may_replace).then_some(wanted))
-    }
-
     /// The options that `useradd` and `usermod` share.
     fn options(&self, Account { old, new, .. }: &Account) -> Result<Vec<String>> {
         let flags = [("uid", "-u"), ("gid", "-g"), ("home", "-d"), ("shell", "-s")];
@@ -160,7 +130,7 @@ impl Present {
         if GECOS_FIELDS.iter().any(|field| new.contains_key(*field)) {
             let fields =
                 GECOS_FIELDS.map(|field| text(new, field).or_else(|| text(old, field)).unwrap_or_default());
-            options.push(("-c", fields.join(",").trim_end_matches(',').to_owned()));
+            options.push(("-c", gecos(fields)?));
         }
         let may_share_uid = (!self.unique && new.contains_key("uid")).then(|| "-o".to_owned());
         Ok(options
@@ -216,7 +186,7 @@ impl State for Present {
         let lacks_home = self.createhome && home.is_some_and(|home| !Path::new(&home).exists());
         Ok(Account {
             new: self.wanted(&old)?,
-            password: self.new_password(!old.is_empty())?,
+            shadow: self.password.amendment(&self.name, !old.is_empty())?,
             lacks_home,
             old,
         })
@@ -236,9 +206,9 @@ impl State for Present {
         let mut differences: Vec<_> = account
             .new
             .iter()
+            .chain(&account.shadow.changes(false))
             .map(|(key, value)| format!("{}: {}\n", python::str(key), python::str(value)))
             .collect();
-        differences.extend(account.password.as_ref().map(|_| format!("passwd: {REDACTED}\n")));
         differences.extend(account.lacks_home.then(|| "homeDoesNotExist: True\n".to_owned()));
         if differences.is_empty() {
             return Ok(Plan::done(format!("User {name} is present and up to date")));
@@ -251,10 +221,7 @@ impl State for Present {
     fn apply(&self, account: Account, _: &Context) -> Result<Outcome> {
         let (name, is_new) = (&self.name, account.old.is_empty());
         if is_new { self.add(&account) } else { self.modify(&account) }?;
-        if let Some(hash) = &account.password {
-            // On standard input, since anyone can read a command line.
-            Command::new("chpasswd").arg("-e").stdin(format!("{name}:{hash}\n")).checked()?;
-        }
+        account.shadow.commit(name)?;
         let mut changes = user_info(name.clone())?;
         changes.retain(|key, value| {
             account.old.get(key) != Some(value) || (account.lacks_home && *key == "home".into())
@@ -262,12 +229,7 @@ impl State for Present {
         if is_new && !self.createhome {
             changes.insert("home", "");
         }
-        if account.password.is_some() {
-            changes.insert(
-                if is_new { "password" } else { "passwd" },
-                if self.empty_password { "" } else { REDACTED },
-            );
-        }
+        changes.extend(account.shadow.changes(is_new));
         let comment =
             if is_new { format!("New user {name} created") } else { format!("Updated user {name}") };
         Ok(Outcome::ok(comment).with_changes(changes))
@@ -305,10 +267,7 @@ impl State for Absent {
     fn apply(&self, user: User, _: &Context) -> Result<Outcome> {
         let own_group = || accounts::group_name(user.gid.as_raw());
         let group_before = own_group();
-        let flags = [(self.purge, "-r"), (self.force, "-f")]
-            .into_iter()
-            .filter_map(|(wanted, flag)| wanted.then_some(flag));
-        Command::new("userdel").args(flags).args(["--", &self.name]).checked()?;
+        delete_user(self.name.clone(), self.purge, self.force)?;
         let mut changes = map! { &self.name => "removed" };
         if let (Some(group), None) = (group_before, own_group()) {
             changes.insert(format!("{group} group"), "removed");

@@ -23,6 +23,8 @@ pub const SETTINGS: &[Setting] = &[
     setting("hash_type", Both, Choice(&["md5", "sha1", "sha224", "sha256", "sha384", "sha512"]), "sha256", "The hash that `cp.hash_file` reports. Brine itself always compares files by SHA-256."),
     setting("cmd_whitelist_glob", Agent, TextList, "[]", "If set, a job's `cmd` function runs only a command that matches one of these globs."),
     setting("cmd_blacklist_glob", Agent, TextList, "[]", "A job's `cmd` function refuses a command that matches one of these globs."),
+    setting("hosts.file", Agent, Text, "/etc/hosts", "The file that the `host` states and `hosts` functions edit."),
+    setting("aliases.file", Agent, Text, "/etc/aliases", "The file that the `alias` states and `aliases` functions edit."),
     setting("proxy_host", Agent, Text, "''", "The HTTP proxy for downloads."),
     setting("proxy_port", Agent, Count, "0", "The port of `proxy_host`."),
     setting("proxy_username", Agent, Text, "''", "The user for `proxy_host`."),

@@ -39,7 +39,7 @@ pub fn info_installed(
     failhard: bool,
 ) -> Result<Map> {
     ensure!(
-        super::os_family(context) == "Debian",
+        crate::system::grain(context, "os_family") == "Debian",
         "`pkg.info_installed` works only where os_family is Debian"
     );
     let fields = FIELDS.map(|(_, field)| format!("{FIELD_END}${{{field}}}")).concat();

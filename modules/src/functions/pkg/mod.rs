@@ -1,72 +1,28 @@
-//! `pkg`: which packages are installed, and which of two versions is newer.
+//! `pkg`: which packages are installed or to be had, and which of two versions is newer.
 
+pub mod change;
 mod info;
-mod version;
+pub mod repos;
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-
-use anyhow::bail;
 use brine_proto::{Map, Value};
 use brine_sls::python;
-use parking_lot::Mutex;
 
-use crate::process::Command;
+use crate::system::grain;
+use crate::system::packages::{Options, Packages, Rules};
 use crate::{Context, Function, Result, function};
 
-pub const FUNCTIONS: &[Function] = &[VERSION, LIST_PKGS, VERSION_CMP, info::INFO_INSTALLED];
-
-/// Each package's installed versions. Only kernels and their like have several.
-type Packages = BTreeMap<String, Vec<String>>;
-
-/// The packages are read once in a job.
-#[derive(Default)]
-struct Installed(Mutex<Option<Arc<Packages>>>);
-
-fn os_family(context: &Context) -> String {
-    context.grains().get("os_family").map(python::str).unwrap_or_default()
-}
-
-fn installed(context: &Context) -> Result<Arc<Packages>> {
-    let memo = context.memo::<Installed>();
-    let mut known = memo.0.lock();
-    if let Some(packages) = &*known {
-        return Ok(packages.clone());
-    }
-    let mut packages = Packages::new();
-    for (name, version) in query(context)? {
-        packages.entry(name).or_default().push(version);
-    }
-    Ok(known.insert(Arc::new(packages)).clone())
-}
-
-fn query(context: &Context) -> Result<Vec<(String, String)>> {
-    let read = |program: &str, args: &[&str], parse: &dyn Fn(&str) -> Option<(String, String)>| {
-        Ok(Command::new(program).args(args).checked()?.lines().filter_map(parse).collect())
-    };
-    let pair = |line: &str| line.split_once(' ').map(|(name, version)| (name.to_owned(), version.to_owned()));
-    match os_family(context).as_str() {
-        "Debian" => {
-            let native = context.grains().get("osarch").map(python::str).unwrap_or_default();
-            let format = "-f=${db:Status-Status} ${Architecture} ${Package} ${Version}\\n";
-            read("dpkg-query", &["-W", format], &|line| {
-                let (architecture, package) = line.strip_prefix("installed ")?.split_once(' ')?;
-                let (name, version) = pair(package)?;
-                let is_native = architecture == "all" || architecture == native;
-                Some((if is_native { name } else { format!("{name}:{architecture}") }, version))
-            })
-        }
-        "RedHat" | "Suse" => {
-            read("rpm", &["-qa", "--qf", "%{NAME} %|EPOCH?{%{EPOCH}:}|%{VERSION}-%{RELEASE}\\n"], &pair)
-        }
-        "Arch" => read("pacman", &["-Q"], &pair),
-        "Alpine" => read("apk", &["info", "-v"], &|line| {
-            let (at, _) = line.rmatch_indices('-').nth(1)?;
-            Some((line[..at].to_owned(), line[at + 1..].to_owned()))
-        }),
-        other => bail!("Brine knows no package manager for the os_family `{other}`"),
-    }
-}
+pub const FUNCTIONS: &[Function] = &[
+    VERSION,
+    LIST_PKGS,
+    VERSION_CMP,
+    NORMALIZE_NAME,
+    LATEST_VERSION,
+    UPGRADE_AVAILABLE,
+    LIST_UPGRADES,
+    LIST_REPO_PKGS,
+    LIST_HOLDS,
+    info::INFO_INSTALLED,
+];
 
 fn shown(versions: &[String], as_list: bool) -> Value {
     if as_list { versions.to_vec().into() } else { versions.join(",").into() }
@@ -79,7 +35,7 @@ fn version(
     #[arg(rest)] names: Vec<String>,
     #[arg(default)] versions_as_list: bool,
 ) -> Result<Value> {
-    let packages = installed(context)?;
+    let packages = Packages::of(context)?.installed()?;
     let version_of = |name: &String| shown(packages.get(name).map_or(&[], Vec::as_slice), versions_as_list);
     let matching = |name: &String| match name.contains('*') {
         true => packages.keys().filter(|known| python::fnmatch(name, known)).cloned().collect(),
@@ -97,14 +53,93 @@ fn version(
 }
 
 /// Every installed package, with its version.
-#[function(read_only, lacks = "removed purge_desired attr")]
-fn list_pkgs(context: &Context, #[arg(default)] versions_as_list: bool) -> Result<Map> {
-    Ok(installed(context)?.iter().map(|(name, versions)| (name, shown(versions, versions_as_list))).collect())
+#[function(read_only, lacks = "purge_desired attr")]
+fn list_pkgs(
+    context: &Context,
+    #[arg(default)] versions_as_list: bool,
+    /// Lists instead the packages that were removed, and whose settings are still there.
+    #[arg(default)]
+    removed: bool,
+) -> Result<Map> {
+    let packages = Packages::of(context)?;
+    let all = if removed { packages.residues()?.into() } else { packages.installed()? };
+    Ok(all.iter().map(|(name, versions)| (name, shown(versions, versions_as_list))).collect())
 }
 
 /// -1, 0 or 1 as the first version is older, the same or newer: by dpkg's rules on Debian, or else by rpm's.
 #[function(quick)]
 fn version_cmp(context: &Context, pkg1: String, pkg2: String, #[arg(default)] ignore_epoch: bool) -> i32 {
-    let rules = if os_family(context) == "Debian" { version::Rules::Dpkg } else { version::Rules::Rpm };
+    let rules = if grain(context, "os_family") == "Debian" { Rules::Dpkg } else { Rules::Rpm };
     rules.compare(&pkg1, &pkg2, ignore_epoch) as i32
+}
+
+/// A package's name without this machine's own architecture.
+#[function(quick)]
+fn normalize_name(context: &Context, name: String) -> Result<String> {
+    Ok(Packages::of(context)?.normalize(&name))
+}
+
+/// The version that would be installed, or an empty string if there is none newer. Several names give a dictionary.
+#[function(alias = "available_version", lacks = "show_installed")]
+fn latest_version(
+    context: &Context,
+    #[arg(rest)] names: Vec<String>,
+    #[arg(default = true)] refresh: bool,
+    #[arg(flatten)] options: Options,
+) -> Result<Value> {
+    let packages = Packages::of(context)?;
+    packages.refresh_if(Some(refresh && !names.is_empty()), &options)?;
+    let newer =
+        packages.newer(&Vec::from_iter(names.iter().map(|name| packages.normalize(name))), &options)?;
+    let version_of = |name: &String| newer.get(&packages.normalize(name)).cloned().unwrap_or_default();
+    Ok(match &names[..] {
+        [] => "".into(),
+        [name] => version_of(name).into(),
+        _ => names.iter().map(|name| (name, version_of(name))).collect::<Map>().into(),
+    })
+}
+
+/// Whether the repositories have a newer version of a package.
+#[function]
+fn upgrade_available(
+    context: &Context,
+    name: String,
+    #[arg(default = true)] refresh: bool,
+    #[arg(flatten)] options: Options,
+) -> Result<bool> {
+    Ok(latest_version(context, vec![name], refresh, options)?.is_truthy())
+}
+
+/// The packages that an upgrade would change, with their new versions.
+#[function(alias = "list_updates")]
+fn list_upgrades(
+    context: &Context,
+    #[arg(default = true)] refresh: bool,
+    #[arg(default = true)] dist_upgrade: bool,
+    #[arg(flatten)] options: Options,
+) -> Result<Map> {
+    let packages = Packages::of(context)?;
+    packages.refresh_if(Some(refresh), &options)?;
+    Ok(packages.upgrades(dist_upgrade, &options)?.into_iter().collect())
+}
+
+/// The versions that the repositories have of these packages, newest first.
+#[function(read_only, lacks = "byrepo cacheonly")]
+fn list_repo_pkgs(
+    context: &Context,
+    #[arg(rest)] names: Vec<String>,
+    #[arg(flatten)] options: Options,
+) -> Result<Map> {
+    anyhow::ensure!(!names.is_empty(), "name at least one package");
+    let available = Packages::of(context)?.available(&names, &options)?;
+    Ok(available
+        .into_iter()
+        .map(|(name, versions)| (name, Value::from_iter(versions.into_iter().rev())))
+        .collect())
+}
+
+/// The names of the packages that are held.
+#[function(read_only, lacks = "pattern full")]
+fn list_holds(context: &Context) -> Result<Value> {
+    Ok(Packages::of(context)?.holds()?.into_iter().collect())
 }

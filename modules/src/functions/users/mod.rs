@@ -1,5 +1,8 @@
 //! `user` and `group`: looking accounts up.
 
+pub mod change;
+pub mod shadow;
+
 use std::collections::BTreeSet;
 use std::ffi::CString;
 
@@ -9,8 +12,8 @@ use nix::unistd::{Group, User, getgrouplist};
 use crate::process::Command;
 use crate::{Function, Result, accounts, function};
 
-pub const USER: &[Function] = &[USER_INFO, LIST_USERS, LIST_GROUPS, PRIMARY_GROUP];
-pub const GROUP: &[Function] = &[GROUP_INFO];
+pub const USER: &[Function] = &[USER_INFO, USER_GETENT, LIST_USERS, LIST_GROUPS, PRIMARY_GROUP];
+pub const GROUP: &[Function] = &[GROUP_INFO, GROUP_GETENT];
 
 /// The parts of an account's comment field, in order.
 pub const GECOS_FIELDS: [&str; 5] = ["fullname", "roomnumber", "workphone", "homephone", "other"];
@@ -37,9 +40,30 @@ pub fn user_info(name: String) -> Result<Map> {
 /// The names of all users.
 #[function(read_only, lacks = "root")]
 fn list_users() -> Result<Value> {
-    let accounts = Command::new("getent").arg("passwd").checked()?;
-    let names: BTreeSet<_> = accounts.lines().filter_map(|account| account.split(':').next()).collect();
-    Ok(names.into_iter().collect())
+    Ok(BTreeSet::from_iter(names_in("passwd")?).into_iter().collect())
+}
+
+fn names_in(database: &str) -> Result<Vec<String>> {
+    let entries = Command::new("getent").arg(database).checked()?;
+    Ok(entries.lines().filter_map(|entry| entry.split(':').next()).map(Into::into).collect())
+}
+
+/// What is known of every user.
+#[function(read_only, name = "getent", lacks = "root")]
+fn user_getent(
+    /// Not needed: the answer is always fresh.
+    _refresh: Option<bool>,
+) -> Result<Vec<Map>> {
+    names_in("passwd")?.into_iter().map(user_info).collect()
+}
+
+/// What is known of every group.
+#[function(read_only, name = "getent", lacks = "root")]
+fn group_getent(
+    /// Not needed: the answer is always fresh.
+    _refresh: Option<bool>,
+) -> Result<Vec<Map>> {
+    names_in("group")?.into_iter().map(group_info).collect()
 }
 
 /// The names of a user's groups.
