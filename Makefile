@@ -24,6 +24,7 @@ lint:
 	$(WITH) --tests ruff check --no-cache . tests/conformance/run
 	$(WITH) --tests mypy tests/conformance/run tests/harness
 	$(WITH) --tests mypy tests/differential cli/testdata
+	$(WITH) --tests mypy --strict modules/python
 
 bench:
 	$(WITH) cargo bench --locked --bench trees --bench failover

@@ -32,6 +32,12 @@ struct Flags {
     /// With --local, a folder of the base pillar root
     #[arg(long, value_name = "DIR")]
     pillar_root: Vec<PathBuf>,
+    /// A further folder of Python execution modules
+    #[arg(short = 'm', long = "module-dirs", value_name = "DIR", value_delimiter = ',')]
+    module_dirs: Vec<PathBuf>,
+    /// A further folder of Python state modules
+    #[arg(long, value_name = "DIR")]
+    states_dir: Vec<PathBuf>,
     /// Use this master
     #[arg(long, value_name = "HOST")]
     master: Option<String>,
@@ -77,8 +83,6 @@ const FOREIGN: &[Foreign] = &[
     flags::HARD_CRASH,
     needless("--refresh-grains-cache", "grains are gathered afresh for every call"),
     needless("--no-return-event", "a call's result is not sent to the masters"),
-    refused("--module-dirs -m=", "custom Python modules do not run"),
-    refused("--states-dir=", "custom Python states do not run"),
     refused("--return=", "there are no returners"),
     refused("--proxyid=", "there are no proxy minions"),
     refused("--resources -r", "there are no managed resources"),
@@ -102,11 +106,6 @@ pub fn run(invocation: &Invocation) -> anyhow::Result<Exit> {
     }
     let job = flags.job();
     let printer = Printer::new(&settings)?.filtered_by(&job.args.named);
-    if !brine_modules::exists(&job.function) {
-        return Err(
-            Stop::new(Exit::NO_FUNCTION, python::str(&run_locally(settings, &job, true)?.value)).into()
-        );
-    }
     account::become_user(&settings)?;
     let id = settings::text(&settings, "id").to_owned();
     let returned = if is_local || flags.doc || flags.grains_run {
@@ -114,6 +113,9 @@ pub fn run(invocation: &Invocation) -> anyhow::Result<Exit> {
     } else {
         brine_agent::call(settings, job.clone())?
     };
+    if brine_modules::is_unavailable(&job, &returned) {
+        return Err(Stop::new(Exit::NO_FUNCTION, python::str(&returned.value)).into());
+    }
     if let Some(message) = failure_to_run(&job, &returned) {
         return Err(Stop::new(Exit::FAILED, message).into());
     }
@@ -124,14 +126,13 @@ pub fn run(invocation: &Invocation) -> anyhow::Result<Exit> {
 
 impl Flags {
     fn overrides(&self) -> anyhow::Result<Overrides> {
-        let base = |folders: &[PathBuf]| {
+        let listed = |folders: &[PathBuf]| {
             let absolute = folders
                 .iter()
                 .map(|folder| std::path::absolute(folder).map(|path| settings::path_value(&path)));
-            absolute
-                .collect::<Result<Value, _>>()
-                .map(|paths| paths.is_truthy().then(|| map! { "base" => paths }))
+            absolute.collect::<Result<Value, _>>().map(|paths| paths.is_truthy().then_some(paths))
         };
+        let base = |folders| listed(folders).map(|paths| paths.map(|paths| map! { "base" => paths }));
         Ok(self
             .output
             .overrides()?
@@ -139,6 +140,8 @@ impl Flags {
             .with("file_client", self.local.then_some("local"))
             .with("file_roots", base(&self.file_root)?)
             .with("pillar_roots", base(&self.pillar_root)?)
+            .with("module_dirs", listed(&self.module_dirs)?)
+            .with("states_dirs", listed(&self.states_dir)?)
             .with("master", self.master.as_ref())
             .with("id", self.id.as_ref())
             .with("user", self.user.as_ref())

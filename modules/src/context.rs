@@ -9,14 +9,16 @@ use std::sync::{Arc, Weak};
 
 use anyhow::{Context as _, ensure};
 use brine_proto::{Args, Map, Settings, Value};
+use brine_sls::functions::Rendering;
 use brine_sls::jinja::Scope;
-use brine_sls::{Files, Functions};
+use brine_sls::{Error, Files, Functions};
 use parking_lot::Mutex;
 
+use crate::bridge::{self, Bridge, Kind, Origin};
 use crate::functions::FUNCTIONS;
-use crate::job::{unavailable, without_panic};
+use crate::job::without_panic;
 use crate::state::Running;
-use crate::{Job, Machine, Result, Upstream};
+use crate::{Job, Machine, Result, Upstream, dispatch};
 
 /// How deep functions may call functions, as when a template renders another with `slsutil.renderer`.
 const CALL_DEPTH_MAX: usize = 12;
@@ -42,12 +44,14 @@ pub enum Caller {
     Template,
     /// Another function, or a state.
     Module,
+    Python,
 }
 
 struct Shared {
     settings: Arc<Settings>,
     upstream: Arc<dyn Upstream>,
     job: Option<Job>,
+    bridge: Arc<Bridge>,
     grains: Mutex<Arc<Map>>,
     pillar: Mutex<Option<Arc<Map>>>,
     files: Mutex<Option<Arc<dyn Files>>>,
@@ -58,7 +62,13 @@ struct Shared {
 impl Context {
     /// `job` is `None` where templates are rendered outside any job, as for pillar.
     pub fn new(machine: &Machine, job: Option<&Job>) -> Self {
+        Self::with_bridge(machine, job, Bridge::new(&machine.settings))
+    }
+
+    /// A context that shares Python's workers with others.
+    pub fn with_bridge(machine: &Machine, job: Option<&Job>, bridge: Arc<Bridge>) -> Self {
         let shared = Shared {
+            bridge,
             settings: machine.settings.clone(),
             upstream: machine.upstream.clone(),
             job: job.cloned(),
@@ -82,7 +92,7 @@ impl Context {
             grains: self.grains(),
             upstream: self.upstream().clone(),
         };
-        Self::new(&machine, self.job())
+        Self::with_bridge(&machine, self.job(), self.shared.bridge.clone())
     }
 
     pub fn settings(&self) -> &Arc<Settings> {
@@ -110,6 +120,10 @@ impl Context {
 
     pub fn upstream(&self) -> &Arc<dyn Upstream> {
         &self.shared.upstream
+    }
+
+    pub(crate) fn bridge(&self) -> &Bridge {
+        &self.shared.bridge
     }
 
     pub fn job(&self) -> Option<&Job> {
@@ -197,23 +211,26 @@ impl Context {
 
     /// Calls an execution function by its full name.
     pub fn call(&self, name: &str, args: Args) -> Result<Value> {
-        Self { caller: Caller::Module, ..self.clone() }.dispatch(name, args)
+        self.call_as(Caller::Module, name, args)
+    }
+
+    pub(crate) fn call_as(&self, caller: Caller, name: &str, args: Args) -> Result<Value> {
+        Self { caller, ..self.clone() }.dispatch(name, args)
     }
 
     fn dispatch(&self, name: &str, args: Args) -> Result<Value> {
-        let function = FUNCTIONS.get(name).with_context(|| unavailable(name))?;
+        let function = dispatch::function(self, name, &args)?;
         let depth = CALL_DEPTH.get();
         ensure!(depth < CALL_DEPTH_MAX, "{name}: functions call each other more than {CALL_DEPTH_MAX} deep");
         CALL_DEPTH.set(depth + 1);
-        let returned = without_panic(|| function.invoke(self, args));
+        let returned = without_panic(|| function.invoke(self, name, args));
         CALL_DEPTH.set(depth);
         returned
     }
 }
 
 /// What `salt` is in a template that is rendered outside any job.
-pub fn template_functions(machine: &Machine, pillar: Arc<Map>) -> Arc<dyn Functions> {
-    let context = Context::new(machine, None);
+pub fn template_functions(context: Context, pillar: Arc<Map>) -> Arc<dyn Functions> {
     context.set_pillar(pillar);
     Arc::new(TemplateFunctions { shared: Arc::downgrade(&context.shared), _owner: Some(context) })
 }
@@ -224,17 +241,47 @@ struct TemplateFunctions {
     _owner: Option<Context>,
 }
 
+impl TemplateFunctions {
+    fn context(&self) -> Result<Context, Error> {
+        let shared = self.shared.upgrade().ok_or_else(|| Error::new("the job has ended"))?;
+        Ok(Context::of(shared, Caller::Template))
+    }
+}
+
 impl Functions for TemplateFunctions {
     fn exists(&self, name: &str) -> bool {
-        FUNCTIONS.get(name).is_some()
+        self.context().is_ok_and(|context| dispatch::has_function(&context, name))
+    }
+
+    fn has_module(&self, module: &str) -> bool {
+        self.context().is_ok_and(|context| dispatch::has_module(&context, module))
     }
 
     fn names(&self) -> Vec<String> {
         FUNCTIONS.all().into_iter().map(|(name, _)| name).collect()
     }
 
+    fn remedy(&self, name: &str) -> Option<String> {
+        let context = self.context().ok()?;
+        let refusal = |origin| bridge::look_up(&context, Kind::Function, origin, name).refusal;
+        [Origin::Tree, Origin::Salt].into_iter().find_map(refusal).or_else(|| {
+            let is_native = FUNCTIONS.module(bridge::module_of(name)).next().is_some();
+            bridge::remedy(&context, Kind::Function, name)
+                .filter(|_| !is_native || FUNCTIONS.hint(name).is_empty())
+        })
+    }
+
     fn call(&self, name: &str, args: Args) -> Result<Value, String> {
-        let shared = self.shared.upgrade().ok_or("the job has ended")?;
-        Context::of(shared, Caller::Template).dispatch(name, args).map_err(|error| format!("{error:#}"))
+        let context = self.context().map_err(|error| error.message)?;
+        context.dispatch(name, args).map_err(|error| format!("{error:#}"))
+    }
+
+    fn render(&self, step: &Rendering) -> Result<Option<Value>, Error> {
+        bridge::calls::render(&self.context()?, step)
+    }
+
+    fn external_pillar(&self, name: &str, options: &Value) -> Result<Option<Value>, Error> {
+        bridge::calls::external_pillar(&self.context()?, name, options)
+            .map_err(|error| Error::new(format!("{error:#}")))
     }
 }

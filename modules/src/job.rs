@@ -7,8 +7,9 @@ use anyhow::bail;
 use brine_proto::{Args, Jid, Map, Return, Settings, Value};
 
 use crate::arguments::BadArgument;
+use crate::dispatch::{self, Unavailable};
 use crate::functions::FUNCTIONS;
-use crate::{Context, Effect, Function, Result, Upstream, registry};
+use crate::{Context, Effect, Result, Upstream, bridge, registry};
 
 /// The machine that a job runs on.
 #[derive(Clone)]
@@ -31,20 +32,33 @@ pub struct Job {
 /// Runs a job to its end. Whatever goes wrong is in the return.
 pub fn run(machine: &Machine, job: &Job) -> Return {
     let name = &job.function;
-    let Some(function) = FUNCTIONS.get(name) else { return no_result(unavailable(name)) };
     let context = Context::new(machine, Some(job));
     // A full disk must not stop the job that is sent to empty it.
     let _listed = (!is_quick(name)).then(|| {
         registry::register(&context, job)
             .inspect_err(|error| tracing::warn!("cannot list job {} as running: {error:#}", job.jid))
     });
-    match without_panic(|| function.invoke(&context, job.args.clone())) {
-        Ok(value) => finished(function, value, context.retcode()),
-        Err(error) if error.is::<BadArgument>() => {
-            no_result(format!("Passed invalid arguments to {name}: {error:#}"))
-        }
-        Err(error) => no_result(format!("ERROR: {error:#}")),
+    // A function that the job's own function lacks is an error like any other.
+    let mut unavailable = false;
+    let call = || {
+        let function = dispatch::function(&context, name, &job.args).inspect_err(|error| {
+            unavailable = error.is::<Unavailable>();
+        })?;
+        let value = function.invoke(&context, name, job.args.clone())?;
+        Ok(finished(value, context.retcode(), function.outputter()))
+    };
+    match without_panic(call) {
+        Ok(returned) => returned,
+        Err(error) if unavailable => no_result(error.to_string()),
+        Err(error) => failed(name, &error),
     }
+}
+
+pub(crate) fn failed(function: &str, error: &anyhow::Error) -> Return {
+    no_result(match error.is::<BadArgument>() {
+        true => format!("Passed invalid arguments to {function}: {error:#}"),
+        false => format!("ERROR: {error:#}"),
+    })
 }
 
 /// Turns a panic into an error, so that a bug costs one job or one state.
@@ -58,25 +72,23 @@ fn no_result(message: String) -> Return {
     Return { outputter: Some("nested".to_owned()), ..Return::failed(message) }
 }
 
-fn finished(function: &Function, value: Value, retcode: i32) -> Return {
+fn finished(value: Value, retcode: i32, outputter: Option<String>) -> Return {
     let reports_failure =
         ["result", "success"].iter().any(|key| value.get(key).is_some_and(|ok| !ok.is_truthy()));
     let retcode = if retcode == 0 { reports_failure.into() } else { retcode };
-    Return { value, retcode, success: retcode == 0, outputter: function.outputter.map(str::to_owned) }
+    Return { value, retcode, success: retcode == 0, outputter }
 }
 
-/// Salt's words for an unknown function, with a hint.
-pub(crate) fn unavailable(function: &str) -> String {
-    format!("'{function}' is not available.{}", FUNCTIONS.hint(function))
-}
-
-pub fn exists(function: &str) -> bool {
-    FUNCTIONS.get(function).is_some()
+/// Whether the job failed because nobody provides its function. Such a return starts with a quoted name.
+pub fn is_unavailable(job: &Job, returned: &Return) -> bool {
+    let start = format!("'{}", bridge::module_of(&job.function));
+    let has_no_result = !returned.success && returned.outputter.as_deref() == Some("nested");
+    has_no_result && returned.value.as_str().is_some_and(|text| text.starts_with(&start))
 }
 
 /// Whether it runs no program and ends at once, so that it needs no process of its own.
 pub fn is_quick(function: &str) -> bool {
-    FUNCTIONS.get(function).is_none_or(|function| matches!(function.effect, Effect::Quick | Effect::Control))
+    FUNCTIONS.get(function).is_some_and(|function| matches!(function.effect, Effect::Quick | Effect::Control))
 }
 
 /// Whether it leaves the machine as it is.
@@ -89,7 +101,7 @@ pub fn is_read_only(function: &str) -> bool {
 /// Whether the call may read file roots or pillar sources.
 pub fn reads_content(function: &str, args: &Args) -> bool {
     let names_content = |value: &Value| value.as_str().is_some_and(|text| text.contains("salt://"));
-    FUNCTIONS.get(function).is_some_and(|function| function.reads_content)
+    FUNCTIONS.get(function).is_none_or(|function| function.reads_content)
         || args.positional.iter().chain(args.named.values()).any(names_content)
         || ["template", "saltenv", "pillarenv"].iter().any(|name| args.named.contains_key(*name))
 }

@@ -2,8 +2,10 @@
 
 pub mod accounts;
 pub mod arguments;
+mod bridge;
 pub mod context;
 pub mod disk;
+mod dispatch;
 pub mod edit;
 mod engine;
 pub mod environment;
@@ -19,6 +21,7 @@ pub mod serializers;
 pub mod source;
 pub mod state;
 pub mod states;
+mod support;
 mod system;
 pub mod table;
 pub mod unpack;
@@ -26,11 +29,13 @@ pub mod upstream;
 
 pub use anyhow::Result;
 pub use arguments::{Arguments, FromValue};
+pub use bridge::{Bridge, Kind, runners};
 pub use brine_macros::{Arguments, function};
 pub use context::{Caller, Context, template_functions};
 pub use engine::{check_chunk, has_watch};
-pub use job::{Job, Machine, exists, is_quick, is_read_only, reads_content, run};
+pub use job::{Job, Machine, is_quick, is_read_only, is_unavailable, reads_content, run};
 pub use local::{LocalUpstream, compile_pillar, shared_settings};
 pub use state::{Outcome, Plan, State, StateEntry, state};
+pub use support::Support;
 pub use table::{Effect, Function};
 pub use upstream::{PillarQuery, Upstream};

@@ -8,7 +8,7 @@ use brine_sls::roots::{LocalRoots, Tree};
 use brine_sls::{Files, pillar};
 use parking_lot::Mutex;
 
-use crate::{Machine, PillarQuery, Upstream, template_functions};
+use crate::{Bridge, Context, Machine, PillarQuery, Upstream, template_functions};
 
 /// The settings of a master that shape its agents' state runs. None is a secret.
 const SHARED_SETTINGS: &[&str] = &[
@@ -49,8 +49,13 @@ pub fn compile_pillar(
     let machine = Machine {
         settings: Arc::new(settings),
         grains: Arc::new(grains),
-        upstream: Arc::new(WithinPillar { file_roots, pillar_roots: pillar_roots.clone() }),
+        upstream: Arc::new(Confined {
+            who: "a pillar template",
+            file_roots: Some(file_roots),
+            pillar_roots: Some(pillar_roots.clone()),
+        }),
     };
+    let bridge = Bridge::new(&machine.settings);
     let request = pillar::Request {
         id,
         settings: &machine.settings,
@@ -59,7 +64,7 @@ pub fn compile_pillar(
         saltenv: query.saltenv.as_deref(),
         pillarenv: query.pillarenv.as_deref(),
         overrides: &query.overrides,
-        functions: &|pillar| template_functions(&machine, pillar),
+        functions: &|pillar| template_functions(Context::with_bridge(&machine, None, bridge.clone()), pillar),
     };
     pillar::compile(&request).into_map()
 }
@@ -124,29 +129,30 @@ impl Upstream for LocalUpstream {
     }
 }
 
-/// The upstream of the functions that pillar templates call.
-struct WithinPillar {
-    file_roots: Arc<dyn Files>,
-    pillar_roots: Arc<dyn Files>,
+/// The upstream of code that runs outside any job, such as a pillar template.
+pub(crate) struct Confined {
+    pub who: &'static str,
+    pub file_roots: Option<Arc<dyn Files>>,
+    pub pillar_roots: Option<Arc<dyn Files>>,
 }
 
-impl WithinPillar {
-    fn refuse<T>(action: &str) -> io::Result<T> {
-        Err(io::Error::other(format!("a pillar template cannot {action}")))
+impl Confined {
+    fn refuse<T>(&self, action: &str) -> io::Result<T> {
+        Err(io::Error::other(format!("{} cannot {action}", self.who)))
     }
 }
 
-impl Upstream for WithinPillar {
+impl Upstream for Confined {
     fn files(&self) -> io::Result<Arc<dyn Files>> {
-        Ok(self.file_roots.clone())
+        self.file_roots.clone().map_or_else(|| self.refuse("read the file roots"), Ok)
     }
 
     fn pillar_files(&self) -> io::Result<Arc<dyn Files>> {
-        Ok(self.pillar_roots.clone())
+        self.pillar_roots.clone().map_or_else(|| self.refuse("read the pillar roots"), Ok)
     }
 
     fn pillar(&self, _: &PillarQuery) -> io::Result<Map> {
-        Self::refuse("compile pillar; use `pillar.get`")
+        self.refuse("compile pillar; use `pillar.get`")
     }
 
     fn current_pillar(&self, _: &Map) -> io::Result<Arc<Map>> {
@@ -158,10 +164,10 @@ impl Upstream for WithinPillar {
     }
 
     fn grains_changed(&self, _: &Map) -> io::Result<()> {
-        Self::refuse("change grains")
+        self.refuse("change grains")
     }
 
     fn refresh_pillar(&self) -> io::Result<()> {
-        Self::refuse("refresh pillar")
+        self.refuse("refresh pillar")
     }
 }

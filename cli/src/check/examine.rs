@@ -1,6 +1,7 @@
 //! Examines one agent's pillar and states, and the files that no agent reaches.
 
 use anyhow::ensure;
+use brine_modules::Context;
 use brine_proto::{Map, Value};
 use brine_sls::compile::{Chunk, High};
 use brine_sls::jinja::Scope;
@@ -9,6 +10,7 @@ use brine_sls::top::{self, Matches, Query};
 use brine_sls::{Error, Errors, Files, render, tree};
 
 use super::agents::Agent;
+use super::functions::Census;
 use super::report::{Finding, Severity};
 use super::site::Site;
 use super::{graph, guard};
@@ -31,6 +33,7 @@ enum Runs {
 pub struct Examination {
     pub findings: Vec<Finding>,
     pub states: usize,
+    pub functions: Census,
     pub graph: Option<String>,
     pillar_is_partial: bool,
 }
@@ -76,23 +79,28 @@ pub fn examine(site: &Site, agent: &Agent, selection: &Selection) -> Examination
     examination.note(Tree::Pillar, Severity::Warning, pillar.warnings);
 
     let scope = site.scope(agent, site.files.clone(), pillar.data);
+    let context = site.context(agent);
     match &selection.runs {
         Runs::Top => match top::states(&scope, &agent.id, &Query { saltenv: site.saltenv(), file: None }) {
-            Ok(matches) => examination.compile(&scope, &matches, selection),
+            Ok(matches) => examination.compile(&context, &scope, &matches, selection),
             Err(errors) => examination.note_rendering(&scope, errors),
         },
-        Runs::Named(matches) => examination.compile(&scope, matches, selection),
-        Runs::Each(runs) => runs.iter().for_each(|matches| examination.compile(&scope, matches, selection)),
+        Runs::Named(matches) => examination.compile(&context, &scope, matches, selection),
+        Runs::Each(runs) => {
+            runs.iter().for_each(|matches| examination.compile(&context, &scope, matches, selection))
+        }
     }
     examination
 }
 
 impl Examination {
-    fn compile(&mut self, scope: &Scope, matches: &Matches, selection: &Selection) {
+    fn compile(&mut self, context: &Context, scope: &Scope, matches: &Matches, selection: &Selection) {
         let (high, unreadable) = High::gather(scope, matches);
-        let (plan, invalid) = high.draft(&scope.settings, &brine_modules::has_watch);
+        let (plan, invalid) =
+            high.draft(&scope.settings, &|module| brine_modules::has_watch(context, module));
         let callable = plan.chunks.iter().filter(|chunk| !chunk.function.is_empty());
-        let miscalled = callable.flat_map(brine_modules::check_chunk).collect();
+        callable.clone().for_each(|chunk| self.functions.add_chunk(context, chunk));
+        let miscalled = callable.flat_map(|chunk| brine_modules::check_chunk(context, chunk)).collect();
         let unserved = plan.chunks.iter().filter_map(|chunk| missing_source(&*scope.files, chunk)).collect();
         self.note_rendering(scope, [unreadable, invalid].concat());
         self.note(Tree::Files, Severity::Error, miscalled);

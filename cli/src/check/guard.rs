@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use brine_modules::{PillarQuery, Upstream};
 use brine_proto::{Args, Hash, Map, Value};
 use brine_sls::files::Entry;
+use brine_sls::functions::Rendering;
 use brine_sls::roots::LocalRoots;
 use brine_sls::{Error, Files, Functions, python};
 
@@ -24,6 +25,12 @@ impl Permissions {
 
     pub fn allow(&self, function: &str) -> bool {
         self.0.iter().any(|glob| python::fnmatch(glob, function))
+    }
+
+    fn require_python(&self, what: &str) -> Result<(), Error> {
+        let refusal =
+            || Error::new(format!("{what} would run in Python and {REFUSAL}; `--allow python` lets it"));
+        self.allow("python").then_some(()).ok_or_else(refusal)
     }
 
     pub fn guard(&self, functions: Arc<dyn Functions>) -> Arc<dyn Functions> {
@@ -44,6 +51,24 @@ struct Guarded {
 impl Functions for Guarded {
     fn exists(&self, name: &str) -> bool {
         self.functions.exists(name)
+    }
+
+    fn has_module(&self, module: &str) -> bool {
+        self.functions.has_module(module)
+    }
+
+    fn remedy(&self, name: &str) -> Option<String> {
+        self.functions.remedy(name)
+    }
+
+    fn render(&self, step: &Rendering) -> Result<Option<Value>, Error> {
+        self.permissions.require_python(&format!("the renderer `{}`", step.renderer))?;
+        self.functions.render(step)
+    }
+
+    fn external_pillar(&self, name: &str, options: &Value) -> Result<Option<Value>, Error> {
+        self.permissions.require_python("it")?;
+        self.functions.external_pillar(name, options)
     }
 
     fn names(&self) -> Vec<String> {

@@ -3,6 +3,7 @@
 mod agents;
 mod examine;
 pub mod explain;
+mod functions;
 mod graph;
 mod guard;
 mod report;
@@ -16,6 +17,7 @@ use std::path::PathBuf;
 use agents::{Agent, GrainFlags};
 use anyhow::bail;
 use examine::{Examination, Selection};
+use functions::Census;
 use guard::Permissions;
 use report::Report;
 use site::{Site, SiteFlags};
@@ -43,9 +45,12 @@ struct Flags {
     /// Check these SLS names together, rather than what the top file assigns
     #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
     sls: Vec<String>,
-    /// Let templates call these functions, or globs of them, though they may change something; `gpg` decrypts
+    /// Let templates call these functions, or globs of them, though they may change something; `gpg` decrypts, and `python` runs renderers and pillar sources
     #[arg(long, value_name = "FUNCTION,...", value_delimiter = ',')]
     allow: Vec<String>,
+    /// List the native functions too, and not only the bridged and missing ones
+    #[arg(long)]
+    functions: bool,
     /// Fail on warnings too
     #[arg(long)]
     strict: bool,
@@ -59,16 +64,17 @@ struct Flags {
 /// What a check has to say.
 struct Outcome {
     report: Report,
+    functions: String,
     graph: Option<String>,
     exit: Exit,
 }
 
 pub fn run(invocation: &Invocation) -> anyhow::Result<Exit> {
-    let Outcome { report, graph, exit } = check(invocation)?;
+    let Outcome { report, functions, graph, exit } = check(invocation)?;
     report.findings().for_each(|finding| complain(&finding));
     match graph {
         Some(graph) => say(&graph)?,
-        None => say(&report.summary())?,
+        None => say(&format!("{functions}\n{}", report.summary()))?,
     }
     Ok(exit)
 }
@@ -85,16 +91,20 @@ fn check(invocation: &Invocation) -> anyhow::Result<Outcome> {
     }
     let selection = Selection::new(&site, flags.sls, flags.graph)?;
     let mut report = Report::new(&site, agents.len());
-    let mut graph = None;
+    let (mut graph, mut census) = (None, Census::default());
     for (agent, examination) in agents.iter().zip(examine_all(&site, &agents, &selection)?) {
         report.add(agent, examination.findings, examination.states);
+        census.merge(examination.functions);
         graph = examination.graph;
     }
     if selection.is_whole_tree() {
         report.add_unreached(examine::unreached(&site, &agents[0])?);
+        let context = site.context(&agents[0]);
+        census.add_written(&context, &site.files.roots, true)?;
+        census.add_written(&context, &site.pillar_files.roots, false)?;
     }
     let exit = Exit::failed_if(report.fails(flags.strict));
-    Ok(Outcome { report, graph, exit })
+    Ok(Outcome { report, functions: census.describe(flags.functions), graph, exit })
 }
 
 /// The agents' examinations in their order, made on every core.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, ensure};
-use brine_modules::{Machine, shared_settings, template_functions};
+use brine_modules::{Bridge, Machine, shared_settings, template_functions};
 use brine_proto::settings::Role;
 use brine_proto::{Map, Settings, Value, map};
 use brine_sls::jinja::Scope;
@@ -17,7 +17,12 @@ use crate::flags::{Invocation, Overrides, SettingsFlags, Voice};
 use crate::settings;
 
 /// What an agent takes from a master's settings here, besides those that masters share.
-const FROM_MASTER: [&str; 8] = [
+const FROM_MASTER: [&str; 13] = [
+    "python_executable",
+    "python_use_salt",
+    "python_timeout",
+    "module_dirs",
+    "utils_dirs",
     "config_dir",
     "conf_file",
     "file_roots",
@@ -58,6 +63,7 @@ pub struct Site {
     for_agents: Settings,
     overrides: Map,
     permissions: Permissions,
+    bridge: Arc<Bridge>,
 }
 
 impl SiteFlags {
@@ -85,6 +91,7 @@ impl SiteFlags {
                 .context("--pillar takes a dictionary")?,
             settings: Arc::new(settings),
             permissions,
+            bridge: Bridge::for_check(),
         })
     }
 
@@ -163,13 +170,27 @@ impl Site {
     }
 
     fn functions(&self, agent: &Agent, settings: &Arc<Settings>, pillar: Arc<Map>) -> Arc<dyn Functions> {
+        self.permissions.guard(template_functions(self.context_with(agent, settings, &pillar), pillar))
+    }
+
+    /// For asking who provides a function on this agent.
+    pub fn context(&self, agent: &Agent) -> brine_modules::Context {
+        self.context_with(agent, &Arc::new(self.agent_settings(&agent.id)), &Arc::default())
+    }
+
+    fn context_with(
+        &self,
+        agent: &Agent,
+        settings: &Arc<Settings>,
+        pillar: &Arc<Map>,
+    ) -> brine_modules::Context {
         let upstream = Arc::new(Frozen {
             files: self.files.clone(),
             pillar_files: self.pillar_files.clone(),
-            pillar: Arc::clone(&pillar),
+            pillar: Arc::clone(pillar),
         });
         let machine = Machine { settings: Arc::clone(settings), grains: Arc::clone(&agent.grains), upstream };
-        self.permissions.guard(template_functions(&machine, pillar))
+        brine_modules::Context::with_bridge(&machine, None, self.bridge.clone())
     }
 }
 

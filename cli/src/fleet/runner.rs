@@ -1,5 +1,8 @@
 //! `salt-run`: call a runner on a master.
 
+use std::error::Error as _;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -9,6 +12,7 @@ use brine_proto::{Args, Value};
 use super::{Session, SessionFlags, block_on, words};
 use crate::exit::Exit;
 use crate::flags::{self, ArgumentFlags, Foreign, Invocation, needless, refused};
+use crate::operator::Client;
 use crate::output::Outputter;
 
 /// Call a runner, such as jobs.lookup_jid or manage.status.
@@ -65,8 +69,14 @@ pub fn run(invocation: &Invocation) -> Result<Exit> {
 }
 
 async fn call(session: &Session, function: &str, args: &Args) -> Result<RunReply> {
-    let request = &RunRequest { function: function.to_owned(), args: args.encode() };
-    session.operator.call(|mut client| async move { client.run(request.clone()).await }).await
+    let may_have_run = &AtomicBool::new(false);
+    let attempt = |mut client: Client| async move {
+        let (function, args) = (function.to_owned(), args.encode());
+        let reply = client.run(RunRequest { function, args, may_have_run: may_have_run.load(Relaxed) }).await;
+        // Only a broken connection has a cause. A master's own refusal means that nothing was started.
+        reply.inspect_err(|status| _ = may_have_run.fetch_or(status.source().is_some(), Relaxed))
+    };
+    session.operator.call(attempt).await
 }
 
 async fn print_docs(session: &Session, start: &str) -> Result<Exit> {

@@ -128,6 +128,12 @@ impl Signature {
         Ok(strays)
     }
 
+    /// Why a call cannot be bound to these names and places, whatever its values are.
+    pub fn misfit(&self, args: &Args) -> Option<BadArgument> {
+        let fitted = self.check_count(args.positional.len()).and_then(|()| self.strays(&args.named, &[]));
+        fitted.err()?.downcast().ok()
+    }
+
     /// Refuses more positional values than there are parameters.
     pub fn check_count(&self, count: usize) -> Result<()> {
         if count == 0 || self.any_parameter(&|parameter| parameter.need == Need::Rest) {

@@ -37,6 +37,8 @@ pub struct Call<'a> {
     pub options: &'a Options,
     pub mode: Mode,
     pub task: Task,
+    /// Makes the run so far known to a state in Python.
+    pub record_history: &'a dyn Fn(),
 }
 
 /// Gives this thread a umask of its own. Where a container forbids that, it goes on sharing the process's.
@@ -55,8 +57,9 @@ impl Call<'_> {
     pub fn report(&self) -> Report {
         let Chunk { state, function, id, .. } = self.chunk;
         tracing::info!("Running state {state}.{function} for [{id}]");
-        let report =
-            Report::timed(self.chunk, || contained(|| Ok(self.carry_out(&Prepared::new(self.chunk)?))));
+        let report = Report::timed(self.chunk, || {
+            contained(|| Ok(self.carry_out(&Prepared::new(self.run, self.chunk)?)))
+        });
         if report.failed() {
             tracing::error!("State {state}.{function} failed for [{id}]");
         }
@@ -73,6 +76,7 @@ impl Call<'_> {
             None => attempt(),
         };
         outcome.warnings.extend(prepared.warnings.iter().map(ToString::to_string));
+        self.tell_python(&prepared.keywords, &outcome);
         if let Err(error) = self.reload(&prepared.keywords) {
             outcome.result = Some(false);
             outcome.comment += &format!("\n{error:#}");
@@ -141,6 +145,9 @@ impl Call<'_> {
         slots::fill(self.run, &mut args)?;
         let filled_name = args.get("name").filter(|name| **name != self.chunk.name).cloned();
         let state = prepared.bind(args)?;
+        if prepared.is_python() {
+            (self.record_history)();
+        }
         let usual_umask = prepared.keywords.umask.as_ref().map(|wanted| umask(wanted.0));
         let mut outcome = contained(|| self.perform(&*state));
         usual_umask.map(umask);
@@ -166,18 +173,37 @@ impl Call<'_> {
         Ok(outcome)
     }
 
+    /// Python's modules decide what they can do as they are loaded, so a new package calls for loading them again.
+    fn tell_python(&self, keywords: &Keywords, outcome: &Outcome) {
+        let has_changed = self.mode == Mode::Apply && !outcome.changes.is_empty();
+        let has_installed = ["pkg", "pip"].contains(&self.chunk.state.as_str())
+            || self.chunk.name.as_str().is_some_and(|name| name.ends_with(".py"));
+        if keywords.force_reload_modules || has_changed && (keywords.reload_modules || has_installed) {
+            self.run.bridge().reload();
+        }
+        if has_changed {
+            self.run.bridge().note_change();
+        }
+    }
+
     fn reload(&self, keywords: &Keywords) -> Result<()> {
         if keywords.reload_grains {
             self.run.set_grains(grains::gather(self.run.settings())?);
         }
         if keywords.reload_pillar {
-            let query = PillarQuery { grains: Map::clone(&self.run.grains()), ..self.options.pillar.clone() };
-            let pillar = self.run.upstream().pillar(&query)?;
-            if let Some(problems) = pillar.get("_errors") {
-                bail!("the pillar failed to render again, so the old one stays: {}", python::str(problems));
-            }
-            self.run.set_pillar(Arc::new(pillar));
+            reload_pillar(self.run, self.options)?;
         }
         Ok(())
     }
+}
+
+/// Compiles a run's pillar again, with its present grains.
+pub fn reload_pillar(run: &Context, options: &Options) -> Result<()> {
+    let query = PillarQuery { grains: Map::clone(&run.grains()), ..options.pillar.clone() };
+    let pillar = run.upstream().pillar(&query)?;
+    if let Some(problems) = pillar.get("_errors") {
+        bail!("the pillar failed to render again, so the old one stays: {}", python::str(problems));
+    }
+    run.set_pillar(Arc::new(pillar));
+    Ok(())
 }

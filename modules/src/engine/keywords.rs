@@ -50,9 +50,12 @@ pub struct Keywords {
     _saltenv: Option<String>,
     /// Hide the state's name, comment and changes.
     _no_log: Option<bool>,
-    /// Not needed: Brine's modules are always loaded.
-    #[arg(alias = "force_reload_modules")]
-    _reload_modules: Option<bool>,
+    /// Load Python modules again if the state changes something.
+    #[arg(default)]
+    pub(super) reload_modules: bool,
+    /// Load Python modules again after the state.
+    #[arg(default)]
+    pub(super) force_reload_modules: bool,
     /// Not needed: it changes only how Salt groups its calls.
     _aggregate: Option<bool>,
 }
@@ -63,7 +66,7 @@ impl Keywords {
         Self::bind(&mut own.map(|(name, value)| (name.clone(), value.clone())).collect::<Map>().into())
     }
 
-    pub(super) fn includes(name: &str) -> bool {
+    pub(crate) fn includes(name: &str) -> bool {
         Self::SIGNATURE.declares(name)
     }
 }

@@ -18,10 +18,14 @@ use brine_proto::{Map, Value};
 use brine_sls::compile::{Chunk, Kind, Listener, Plan, Step, Unheard};
 use brine_sls::python;
 
+pub use call::reload_pillar;
 pub use keywords::Keywords;
-pub use prepare::{check_chunk, refusal};
+pub use prepare::{Prepared, check_chunk, refusal};
 
+use crate::bridge::states::History;
+use crate::bridge::{self, Kind as Provided};
 use crate::state::{Mode, Required, Running};
+use crate::states::STATES;
 use crate::system::survey::Progress;
 use crate::{Context, Outcome, PillarQuery, Result};
 use call::{Call, Task};
@@ -35,11 +39,14 @@ const PARALLEL_MAX: usize = 256;
 const PARALLEL_STACK: usize = 8 << 20;
 
 /// The state modules that react to `watch` and `listen`. For all others `watch` is `require`.
-const WATCHING_MODULES: &[&str] =
+pub const WATCHING_MODULES: &[&str] =
     &["cmd", "docker_container", "docker_image", "module", "mount", "pkg", "service", "supervisord", "test"];
 
-pub fn has_watch(module: &str) -> bool {
+/// Whether a module in Python reacts is found out only when it should.
+pub fn has_watch(context: &Context, module: &str) -> bool {
     WATCHING_MODULES.contains(&module)
+        || STATES.module(module).next().is_none()
+        || bridge::seems_defined(context, Provided::State, &format!("{module}.mod_watch"))
 }
 
 pub struct Options {
@@ -165,8 +172,22 @@ impl Run<'_> {
             options: self.options,
             mode,
             task,
+            record_history: &|| self.record_history(),
         }
         .report()
+    }
+
+    fn record_history(&self) {
+        let history = self.context.memo::<History>();
+        history.lowstate.get_or_init(|| self.plan.to_value());
+        let mut returns = history.returns.lock();
+        for step in &self.plan.steps {
+            if let (Step::Run(index), Some(report)) = (step, self.runs[step.chunk()].get()) {
+                let number = returns.len();
+                let returned = || report.clone().into_return(number).into();
+                returns.entry(self.plan.chunks[*index].tag().into()).or_insert_with(returned);
+            }
+        }
     }
 
     fn halt_if_fatal(&self, chunk: &Chunk, report: &Report, mode: Mode) {

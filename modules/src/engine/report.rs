@@ -9,6 +9,7 @@ use chrono::{Local, NaiveTime};
 use crate::Outcome;
 use crate::functions::pillar::masked;
 
+#[derive(Clone)]
 pub struct Report {
     pub outcome: Outcome,
     /// Its requisites let it be called.

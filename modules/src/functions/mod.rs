@@ -37,6 +37,7 @@ pub(crate) mod service;
 mod slsutil;
 pub(crate) mod ssh;
 mod state;
+pub(crate) mod sync;
 mod sys;
 pub(crate) mod sysctl;
 pub(crate) mod test;
@@ -90,6 +91,7 @@ pub static FUNCTIONS: Table<Function> = Table(&[
     ("saltutil", jobs::FUNCTIONS),
     ("saltutil", refresh::FUNCTIONS),
     ("saltutil", runner::FUNCTIONS),
+    ("saltutil", sync::FUNCTIONS),
     ("service", service::FUNCTIONS),
     ("shadow", users::shadow::FUNCTIONS),
     ("slsutil", slsutil::FUNCTIONS),

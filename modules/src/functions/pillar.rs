@@ -46,7 +46,7 @@ impl View {
         let is_printed = match context.caller() {
             Caller::Job => true,
             Caller::Module => context.state().is_some_and(|state| state.module == "module"),
-            Caller::Template => false,
+            Caller::Template | Caller::Python => false,
         };
         if self.unmask.unwrap_or(!is_printed) { value.into() } else { masked(value.into()) }
     }

@@ -20,14 +20,11 @@ pub use network::{fqdn, host_name};
 /// The grain in which `state.disable` keeps its list.
 pub(crate) const DISABLED_RUNS: &str = "state_runs_disabled";
 
-/// The facts, then the grains file over them, then the `grains` setting over that.
+/// The facts, then those of `_grains` over them, then the grains file, then the `grains` setting.
 pub fn gather(settings: &Settings) -> Result<Map, Error> {
-    let mut grains = identity(settings);
-    grains.extend(os::grains());
-    grains.extend(system::grains(settings));
-    grains.extend(hardware::grains());
-    grains.extend(network::grains());
-    for custom in [file::read(settings)?, from_settings(settings)] {
+    let mut grains = built_in(settings);
+    let from_modules = crate::bridge::calls::grains(settings, &grains);
+    for custom in from_modules.into_iter().chain([file::read(settings)?, from_settings(settings)]) {
         if settings.get("grains_deep_merge").is_some_and(Value::is_truthy) {
             brine_sls::data::update(&mut grains, custom, false);
         } else {
@@ -35,6 +32,15 @@ pub fn gather(settings: &Settings) -> Result<Map, Error> {
         }
     }
     Ok(grains)
+}
+
+pub(crate) fn built_in(settings: &Settings) -> Map {
+    let mut grains = identity(settings);
+    grains.extend(os::grains());
+    grains.extend(system::grains(settings));
+    grains.extend(hardware::grains());
+    grains.extend(network::grains());
+    grains
 }
 
 pub(crate) fn disabled_runs(context: &Context) -> Vec<String> {

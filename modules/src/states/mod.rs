@@ -59,6 +59,7 @@ pub static STATES: Table<StateEntry> = Table(&[
     ("service", service::STATES),
     ("ssh_auth", ssh_auth::STATES),
     ("ssh_known_hosts", ssh_known_hosts::STATES),
+    ("saltutil", crate::functions::sync::STATES),
     ("stateconf", test::STATECONF),
     ("sysctl", sysctl::STATES),
     ("test", test::STATES),

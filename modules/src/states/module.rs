@@ -1,12 +1,12 @@
 //! `module`: execution functions as states.
 
-use anyhow::{Context as _, ensure};
+use anyhow::{Context as _, anyhow, ensure};
 use brine_proto::{Args, Map, Value, map};
 use brine_sls::python;
 
-use crate::arguments::{Need, Signature};
-use crate::functions::FUNCTIONS;
-use crate::{Arguments, Context, FromValue, Outcome, Plan, Result, State, StateEntry, state};
+use crate::arguments::Need;
+use crate::dispatch::{self, Provider, Unavailable};
+use crate::{Arguments, Context, FromValue, Function, Outcome, Plan, Result, State, StateEntry, state};
 
 pub const STATES: &[StateEntry] = &[state::<Run>("run"), state::<Wait>("wait"), state::<Wait>("watch")];
 
@@ -44,12 +44,19 @@ impl Run {
         self.calls.keys().map(python::str).collect()
     }
 
-    fn plan_listed(&self) -> Result<Plan<Calls>> {
+    fn plan_calls(&self, context: &Context) -> Result<Plan<Calls>> {
+        let is_listed = !self.calls.is_empty() && self.keys().iter().all(|key| key.contains('.'));
+        if is_listed { self.plan_listed(context) } else { self.plan_named(context) }
+    }
+
+    fn plan_listed(&self, context: &Context) -> Result<Plan<Calls>> {
         let keys = self.keys();
         let functions: Vec<_> = keys.iter().map(|key| function_of(key)).collect();
         let extra = map! { "name" => keys.clone() };
-        if let Some(missing) = functions.iter().find(|function| !crate::exists(function)) {
-            let comment = format!("Unavailable function: {missing}.{}", FUNCTIONS.hint(missing));
+        if let Some((missing, why)) =
+            functions.iter().find_map(|name| Some((name, provider(context, name).err()?)))
+        {
+            let comment = format!("Unavailable function: {missing}.{why}");
             return Ok(Plan::Settled(Outcome { extra, ..Outcome::failed(comment) }));
         }
         let plural = if functions.len() > 1 { "s" } else { "" };
@@ -61,13 +68,39 @@ impl Run {
         })
     }
 
-    fn plan_named(&self) -> Result<Plan<Calls>> {
+    fn plan_named(&self, context: &Context) -> Result<Plan<Calls>> {
         let name = &self.name;
-        let function = FUNCTIONS
-            .get(name)
-            .with_context(|| format!("Module function {name} is not available.{}", FUNCTIONS.hint(name)))?;
-        let args = named_arguments(&function.signature, self.calls.clone())?;
+        let function = provider(context, name)
+            .map_err(|why| anyhow!("Module function {name} is not available.{why}"))?;
+        let args = named_arguments(&function, self.calls.clone())?;
         Ok(Plan::change(Calls::Named(args), format!("Module function {name} is set to execute"), Map::new()))
+    }
+}
+
+/// The error is what there is to say after "not available".
+fn provider(context: &Context, name: &str) -> Result<Provider<Function>, String> {
+    dispatch::function(context, name, &Args::default()).map_err(|error| match error.downcast() {
+        Ok(Unavailable { refusal: None, hints, .. }) => hints,
+        Ok(unavailable) => format!(" {unavailable}"),
+        Err(error) => format!(" {error:#}"),
+    })
+}
+
+/// The name of a function's `*args`, and the parameters before that.
+fn rest_parameter(function: &Provider<Function>) -> Option<(&str, Vec<&str>)> {
+    match function {
+        Provider::Native(function) => {
+            let parameters = function.signature.parameters();
+            let at = parameters.iter().position(|parameter| parameter.need == Need::Rest)?;
+            Some((
+                parameters[at].names[0],
+                parameters[..at].iter().map(|parameter| parameter.names[0]).collect(),
+            ))
+        }
+        Provider::Python(found) => Some((
+            found.rest.as_deref()?,
+            found.parameters[..found.by_position].iter().map(String::as_str).collect(),
+        )),
     }
 }
 
@@ -84,7 +117,7 @@ pub(crate) fn listed_arguments(list: &Value) -> Args {
     args
 }
 
-fn named_arguments(signature: &Signature, given: Map) -> Result<Args> {
+fn named_arguments(function: &Provider<Function>, given: Map) -> Result<Args> {
     let unprefixed = |name: Value| match name.as_str().and_then(|name| name.strip_prefix("m_")) {
         Some(plain @ ("name" | "names" | "fun" | "state" | "saltenv")) => plain.into(),
         _ => name,
@@ -94,12 +127,11 @@ fn named_arguments(signature: &Signature, given: Map) -> Result<Args> {
         named.extend(Map::from_value(more).context("`kwargs`")?);
     }
     let mut positional = Vec::new();
-    let parameters = signature.parameters();
-    if let Some(at) = parameters.iter().position(|parameter| parameter.need == Need::Rest)
-        && let Some(rest) = named.remove(parameters[at].names[0]).or_else(|| named.remove("args"))
+    if let Some((name, earlier)) = rest_parameter(function)
+        && let Some(rest) = named.remove(name).or_else(|| named.remove("args"))
     {
-        positional.extend(parameters[..at].iter().map_while(|parameter| named.remove(parameter.names[0])));
-        ensure!(positional.len() == at, "`{}` is required", parameters[positional.len()].names[0]);
+        positional.extend(earlier.iter().map_while(|name| named.remove(*name)));
+        ensure!(positional.len() == earlier.len(), "`{}` is required", earlier[positional.len()]);
         positional.extend(Vec::from_value(rest)?);
     }
     Ok(Args { positional, named })
@@ -138,16 +170,15 @@ fn call_listed(context: &Context, calls: Vec<(String, Args)>) -> Outcome {
 }
 
 impl State for Run {
-    type Seen = ();
+    type Seen = Plan<Calls>;
     type Change = Calls;
 
-    fn observe(&self, _: &Context) -> Result<()> {
-        Ok(())
+    fn observe(&self, context: &Context) -> Result<Plan<Calls>> {
+        self.plan_calls(context)
     }
 
-    fn plan(&self, (): ()) -> Result<Plan<Calls>> {
-        let is_listed = !self.calls.is_empty() && self.keys().iter().all(|key| key.contains('.'));
-        if is_listed { self.plan_listed() } else { self.plan_named() }
+    fn plan(&self, plan: Plan<Calls>) -> Result<Plan<Calls>> {
+        Ok(plan)
     }
 
     fn apply(&self, calls: Calls, context: &Context) -> Result<Outcome> {
@@ -189,8 +220,8 @@ impl State for Wait {
         Ok(with_watch_keys(planned))
     }
 
-    fn react(&self, _: &Context) -> Result<Option<Plan<Calls>>> {
-        self.run.plan(()).map(Some)
+    fn react(&self, context: &Context) -> Result<Option<Plan<Calls>>> {
+        self.run.plan_calls(context).map(Some)
     }
 }
 

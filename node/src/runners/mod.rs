@@ -3,14 +3,18 @@
 mod jobs;
 mod keys;
 mod manage;
+mod python;
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use brine_modules::Arguments;
 use brine_modules::arguments::Signature;
-use brine_proto::wire::{PublishRequest, RunReply, RunRequest, Targeting, WatchRequest, request_id};
-use brine_proto::{Args, Map, Return, Value, suggest};
+use brine_proto::wire::{
+    PublishRequest, Published, RunReply, RunRequest, Targeting, WatchRequest, request_id,
+};
+use brine_proto::{Args, Map, Return, suggest};
 use futures_util::StreamExt;
 use futures_util::future::BoxFuture;
 use tonic::Status;
@@ -44,26 +48,40 @@ const fn runner<R: Runner>(names: &'static [&'static str]) -> Entry {
 
 fn entries() -> impl Iterator<Item = (&'static str, &'static Entry)> {
     const OWN: &[Entry] = &[runner::<Documentation>(&["doc.runner"])];
-    let entries = [OWN, jobs::RUNNERS, keys::RUNNERS, manage::RUNNERS].into_iter().flatten();
+    let entries = [OWN, jobs::RUNNERS, keys::RUNNERS, manage::RUNNERS, python::RUNNERS].into_iter().flatten();
     entries.flat_map(|entry| entry.names.iter().map(move |name| (*name, entry)))
 }
 
 pub async fn run(node: Arc<Node>, user: String, request: RunRequest) -> Result<RunReply, Status> {
-    let function = request.function;
-    let (_, entry) = entries().find(|(name, _)| *name == function).ok_or_else(|| {
-        let hint = suggest::closest(&function, entries().map(|(name, _)| name))
-            .map_or("`salt-run -d` lists the runners".to_owned(), |meant| format!("did you mean `{meant}`?"));
-        Status::unimplemented(format!("'{function}' is not available.\nhint: {hint}"))
-    })?;
-    let started = Args::decode(&request.args)
-        .map_err(Into::into)
-        .and_then(|args| (entry.start)(Context { node, user }, args));
+    let (context, RunRequest { function, args, may_have_run }) = (Context { node, user }, request);
     let invalid =
         |error| Status::invalid_argument(format!("Passed invalid arguments to {function}: {error}"));
-    let Return { value, retcode, outputter, .. } = started.map_err(invalid)?.await?;
+    let args = Args::decode(&args).map_err(|error| invalid(error.into()))?;
+    let Return { value, retcode, outputter, .. } = match entries().find(|(name, _)| *name == function) {
+        Some((_, entry)) => (entry.start)(context, args).map_err(invalid)?.await?,
+        None if may_have_run => {
+            let message = format!(
+                "the master was lost while it had {function}, which may have run; it is not repeated"
+            );
+            return Err(Status::failed_precondition(message));
+        }
+        None => {
+            let name = function.clone();
+            let returned = context.in_fresh_python(move |runners| runners.run(&name, args)).await?;
+            returned
+                .map_err(|refusal| Status::unimplemented(refusal.unwrap_or_else(|| unavailable(&function))))?
+        }
+    };
     Ok(RunReply { value: value.encode().into(), retcode, outputter: outputter.unwrap_or_default() })
 }
 
+fn unavailable(function: &str) -> String {
+    let hint = suggest::closest(function, entries().map(|(name, _)| name))
+        .map_or("`salt-run -d` lists the runners".to_owned(), |meant| format!("did you mean `{meant}`?"));
+    format!("'{function}' is not available.\nhint: {hint}")
+}
+
+#[derive(Clone)]
 struct Context {
     node: Arc<Node>,
     user: String,
@@ -86,34 +104,50 @@ impl Context {
 
     /// Runs a function on agents, and returns the values of those that answer, sorted by id.
     async fn ask(&self, agents: Vec<String>, function: &str, timeouts: &Timeouts) -> Result<Map, Status> {
-        let (node, mut answers) = (&self.node, Vec::new());
         if agents.is_empty() {
             return Ok(Map::new());
         }
+        let targeting = Targeting::new("list", &agents.into());
+        let endings = self.command(targeting, function.to_owned(), &Args::default(), timeouts).await?;
+        Ok(endings.into_iter().filter_map(|(agent, returned)| Some((agent, returned?.value))).collect())
+    }
+
+    /// Runs a job to its end, and gives each target's return if it has one.
+    async fn command(
+        &self,
+        targeting: Targeting,
+        function: String,
+        args: &Args,
+        timeouts: &Timeouts,
+    ) -> Result<BTreeMap<String, Option<Return>>, Status> {
+        let node = &self.node;
         let milliseconds = |seconds: f64| (seconds * 1000.0) as u64;
         let timeout_ms = milliseconds(timeouts.timeout.unwrap_or(node.options.timeout));
         let gather_timeout_ms =
             milliseconds(timeouts.gather_job_timeout.unwrap_or(node.options.gather_job_timeout));
         let request = PublishRequest {
             request_id: request_id(),
-            targeting: Some(Targeting::new("list", &agents.into())),
-            function: function.to_owned(),
-            args: Args::default().encode(),
+            targeting: Some(targeting),
+            function,
+            args: args.encode(),
             deliver_within_ms: timeout_ms.saturating_add(DELIVERY_MARGIN.as_millis() as u64),
             ..PublishRequest::default()
         };
-        let jid = crate::jobs::publish(node, self.user.clone(), request).await?.jid;
+        let Published { jid, targets, .. } = crate::jobs::publish(node, self.user.clone(), request).await?;
+        let mut answers: BTreeMap<_, _> = targets.into_iter().map(|agent| (agent, None)).collect();
+        if answers.is_empty() {
+            return Ok(answers);
+        }
         let watch = WatchRequest { jid, timeout_ms, gather_timeout_ms, ..WatchRequest::default() };
         let mut events = crate::jobs::watch(node.clone(), watch).await?;
         while let Some(event) = events.next().await {
             let returned = event?
                 .reports
                 .into_iter()
-                .filter_map(|report| Some((report.agent, report.ending?.to_return()?.value)));
+                .filter_map(|report| Some((report.agent, Some(report.ending?.to_return()?))));
             answers.extend(returned);
         }
-        answers.sort_by(|a: &(String, Value), b| a.0.cmp(&b.0));
-        Ok(answers.into_iter().collect())
+        Ok(answers)
     }
 }
 
@@ -125,13 +159,15 @@ const DELIVERY_MARGIN: Duration = Duration::from_secs(60);
 struct Documentation {}
 
 impl Runner for Documentation {
-    async fn run(self, _: Context) -> Result<Return, Status> {
+    async fn run(self, context: Context) -> Result<Return, Status> {
         let describe = |signature: &Signature| {
             let parameters = signature.parameters();
             let lines =
                 parameters.iter().map(|parameter| format!("\n{}: {}", parameter.names[0], parameter.about));
             format!("{}\n{}", signature.about, lines.collect::<String>())
         };
-        Ok(Return::ok(entries().map(|(name, entry)| (name, describe(entry.signature))).collect::<Map>()))
+        let mut docs = context.in_python(|runners| runners.docs()).await?;
+        docs.extend(entries().map(|(name, entry)| (name.into(), describe(entry.signature).into())));
+        Ok(Return::ok(docs))
     }
 }

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod general;
+mod python;
 mod rendering;
 mod states;
 
@@ -73,6 +74,7 @@ pub static TOPICS: &[(&str, &[Setting])] = &[
     ("Cluster, agents and jobs", cluster::SETTINGS),
     ("Files, pillar and rendering", rendering::SETTINGS),
     ("States and modules", states::SETTINGS),
+    ("Python", python::SETTINGS),
 ];
 
 /// The settings that a program in this role acts on.

@@ -48,16 +48,22 @@ impl Salt {
     }
 
     pub fn member(&self, name: &str) -> Option<Value> {
-        let name = if self.is_root() { name.to_owned() } else { format!("{}.{name}", self.name) };
-        let member = Self { name, ..self.clone() };
-        let exists =
-            if member.is_function() { self.scope.functions.exists(&member.name) } else { member.is_module() };
+        let (member, functions) = (Self { name: self.path_to(name), ..self.clone() }, &self.scope.functions);
+        let exists = if member.is_function() {
+            functions.exists(&member.name)
+        } else {
+            functions.has_module(&member.name)
+        };
         exists.then(|| Object::Salt(member).into())
     }
 
-    fn is_module(&self) -> bool {
-        // The modules that templates use most are known without a list of every function.
-        self.scope.functions.exists(&format!("{}.get", self.name)) || !self.names().is_empty()
+    /// What would make the member of this name available.
+    pub fn remedy(&self, name: &str) -> Option<String> {
+        self.scope.functions.remedy(&self.path_to(name))
+    }
+
+    fn path_to(&self, name: &str) -> String {
+        if self.is_root() { name.to_owned() } else { format!("{}.{name}", self.name) }
     }
 
     /// Functions work on copies. This adds what Salt's do to the template's own lists and dictionaries.

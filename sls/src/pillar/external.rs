@@ -40,13 +40,24 @@ impl Compiler<'_> {
             "gpg" => {
                 return pillar.data.values_mut().try_for_each(|value| render::decrypt(value, &self.settings));
             }
-            _ => {
-                let hint = format!("the sources are {}; `cmd_json` can run any program", SOURCES.join(", "));
-                return Err(Error::new("Brine has no such source").hint(hint).suggest(kind, SOURCES));
-            }
+            _ => self.python_source(kind, options, &pillar.data)?,
         };
         pillar.merge(data, self.merging);
         Ok(())
+    }
+
+    fn python_source(&self, kind: &str, options: &Value, known: &Map) -> Result<Layered, Error> {
+        let functions = (self.request.functions)(Arc::new(self.visible(known)));
+        match functions.external_pillar(kind, options)? {
+            Some(Value::Map(data)) => Ok(Layered::described(data, &format!("ext_pillar {kind}"))),
+            Some(nothing) if !nothing.is_truthy() => Ok(Layered::default()),
+            Some(other) => Err(Error::new(format!("it returned {}, not a dictionary", other.kind()))),
+            None => {
+                let own = SOURCES.join(", ");
+                let hint = format!("Brine's own are {own}; others come from `_pillar` or an installed Salt");
+                Err(Error::new("Brine has no such source").hint(hint).suggest(kind, SOURCES))
+            }
+        }
     }
 
     fn command_output(&self, kind: &str, options: &Value) -> Result<Layered, Error> {

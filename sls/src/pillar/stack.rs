@@ -144,6 +144,10 @@ impl Functions for WithTraverse {
         name == "stack.traverse" || self.0.exists(name)
     }
 
+    fn has_module(&self, module: &str) -> bool {
+        self.0.has_module(module)
+    }
+
     fn names(&self) -> Vec<String> {
         self.0.names()
     }

@@ -13,6 +13,7 @@ use pipeline::Renderer;
 pub(crate) use stateconf::Overrides;
 
 use crate::data::Marks;
+use crate::functions::Rendering;
 use crate::jinja::{self, Scope, Template};
 use crate::source::{Place, Source};
 use crate::yaml::{self, Dialect};
@@ -67,6 +68,9 @@ pub fn check_syntax(scope: &Scope, env: &str, path: &str) -> Result<(), Error> {
     {
         return jinja::check_syntax(&template, scope);
     }
+    if renderers.iter().any(|renderer| matches!(renderer, Renderer::Python { .. })) {
+        return Ok(());
+    }
     document(&template, scope, None, &Map::new()).map(drop)
 }
 
@@ -102,8 +106,26 @@ fn run_pipeline(
             (Renderer::Gpg, Some((value, _))) => {
                 decrypt(value, &scope.settings).map_err(|error| error.during(file))?
             }
+            (Renderer::Python { name, options }, _) => {
+                let input = data.take().map_or_else(|| source.text().into(), |(value, _)| value);
+                let step =
+                    Rendering { renderer: &name, options: &options, template, input: &input, variables };
+                let placed = |error: Error| {
+                    let at = error.at.clone().map_or_else(|| source.start(), |at| source.trace(at));
+                    error.at(at)
+                };
+                let made = scope
+                    .functions
+                    .render(&step)
+                    .and_then(|made| made.ok_or_else(|| pipeline::unavailable(&name)));
+                match made.map_err(placed)? {
+                    Value::Str(text) => source = Source::new(file, &text),
+                    Value::Null => data = Some((Map::new().into(), Marks::default())),
+                    value => data = Some((value, Marks::default())),
+                }
+            }
             (_, Some(_)) => {
-                let misplaced = Error::new("only gpg can follow a renderer that makes data");
+                let misplaced = Error::new("only gpg or Python can follow a renderer that makes data");
                 return Err(misplaced.at(source.start()).hint("the usual order is `#!jinja|yaml|gpg`"));
             }
             (Renderer::Gpg, None) => {

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use super::stateconf;
 use crate::Error;
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(super) enum Renderer {
     Jinja,
     Yaml,
@@ -15,6 +15,11 @@ pub(super) enum Renderer {
     Gpg,
     /// It stands alone, and runs Jinja and YAML itself.
     Stateconf(stateconf::Options),
+    /// Any other, with what follows its name.
+    Python {
+        name: String,
+        options: String,
+    },
 }
 
 const RENDERERS: [(&str, Renderer); 5] = [
@@ -47,11 +52,12 @@ pub(super) fn choose(text: &str, default: Option<&str>, settings: &Settings) -> 
     {
         return Ok(vec![Renderer::Stateconf(stateconf::Options::parse(words)?)]);
     }
-    let names = match pipeline.strip_suffix("_jinja").filter(|format| !format.contains('|')) {
+    let steps = match pipeline.strip_suffix("_jinja").filter(|format| !format.contains('|')) {
         Some(format) => vec!["jinja", format],
-        None => pipeline.split('|').map(|part| part.split_whitespace().next().unwrap_or_default()).collect(),
+        None => pipeline.split('|').map(str::trim).collect(),
     };
-    names.into_iter().filter(|name| options.allows(name)).map(named).collect()
+    let steps = steps.into_iter().map(|step| step.split_once(char::is_whitespace).unwrap_or((step, "")));
+    Ok(steps.filter(|(name, _)| options.allows(name)).map(named).collect())
 }
 
 impl Options<'_> {
@@ -65,14 +71,15 @@ impl Options<'_> {
     }
 }
 
-fn named(name: &str) -> Result<Renderer, Error> {
+fn named((name, options): (&str, &str)) -> Renderer {
+    let own = RENDERERS.into_iter().find(|(known, _)| *known == name).map(|(_, renderer)| renderer);
+    own.unwrap_or_else(|| Renderer::Python { name: name.to_owned(), options: options.trim().to_owned() })
+}
+
+pub(super) fn unavailable(name: &str) -> Error {
     let known = RENDERERS.map(|(name, _)| name);
-    RENDERERS.iter().find(|(known, _)| *known == name).map(|(_, renderer)| *renderer).ok_or_else(|| {
-        Error::new(format!("the renderer `{name}` is not available"))
-            .hint(format!(
-                "Brine runs no Python; its renderers are {}, and stateconf alone",
-                known.join(", ")
-            ))
-            .suggest(name, known)
-    })
+    let own = known.join(", ");
+    Error::new(format!("the renderer `{name}` is not available"))
+        .hint(format!("Brine has {own}, py, pyobjects, and stateconf alone; others come from `_renderers` or an installed Salt"))
+        .suggest(name, known)
 }

@@ -214,7 +214,7 @@ impl Options {
             return Ok(Ran { pid: command.detach()?, retcode: None, stdout, stderr, timed_out: false });
         }
         let ran = self.interpret(command.run()?, shown);
-        if context.caller() == Caller::Job && !self.ignore_retcode {
+        if matches!(context.caller(), Caller::Job | Caller::Python) && !self.ignore_retcode {
             context.set_retcode(ran.retcode.unwrap_or(0));
         }
         Ok(ran)

@@ -11,8 +11,8 @@ use brine_sls::jinja::Template;
 use brine_sls::{Error, render};
 
 use crate::{Arguments, Context, FromValue, Function, Result, engine, function};
-pub(super) use session::Names;
 use session::{Failure, Session, Setup, Trimming};
+pub(super) use session::{Names, top_envs};
 
 pub const FUNCTIONS: &[Function] =
     &[APPLY, TEST, HIGHSTATE, SLS, SLS_ID, TOP, SINGLE, LOW, HIGH, TEMPLATE, TEMPLATE_STR];
@@ -24,6 +24,17 @@ struct TreeRun {
     setup: Setup,
     #[arg(flatten)]
     trimming: Trimming,
+    /// Kinds of Python module to sync first, such as `states,modules`, or `all`. A highstate syncs all.
+    sync_mods: Option<Value>,
+}
+
+impl TreeRun {
+    fn kinds_to_sync(&self, all_by_default: bool) -> Result<Vec<String>> {
+        match self.sync_mods.clone().unwrap_or(all_by_default.into()) {
+            Value::Bool(all) => Ok(Vec::from_iter(all.then(|| "all".to_owned()))),
+            names => Ok(Names::from_value(names)?.0),
+        }
+    }
 }
 
 /// Applies SLS files or, if none is named, the highstate.
@@ -58,7 +69,10 @@ fn top(context: &Context, topfn: String, #[arg(flatten)] options: TreeRun) -> Re
 fn run_top(context: &Context, file: Option<&str>, options: &TreeRun) -> Result<Value> {
     options.setup.change(context, |session| {
         control::refuse_disabled(context, &["highstate".to_owned()])?;
-        let matches = session.top(file)?;
+        let mut matches = session.top(file)?;
+        if session.sync(&matches, &options.kinds_to_sync(context.is_set("autoload_dynamic_modules"))?)? {
+            matches = session.top(file)?;
+        }
         if matches.is_empty() {
             return Err(no_states(
                 "No Top file or master_tops data matches found. Please see master log for details.",
@@ -87,6 +101,7 @@ fn no_states(comment: &str) -> Failure {
 fn sls(context: &Context, mods: Names, #[arg(flatten)] options: TreeRun) -> Result<Value> {
     options.setup.in_one_env(context).change(context, |session| {
         control::refuse_disabled(context, &mods.0)?;
+        session.sync(&session.named(&mods), &options.kinds_to_sync(false)?)?;
         let plan = session.plan(options.trimming.render(session, session.named(&mods))?)?;
         Ok(options.trimming.returns(context, session.run(&plan)?).into())
     })
@@ -147,7 +162,7 @@ fn lone_chunk(state: String, function: String, name: String, args: Map) -> Chunk
 }
 
 fn run_alone(session: &Session, chunk: Chunk) -> Result<Map, Failure> {
-    if let Some(refusal) = engine::refusal(&chunk) {
+    if let Some(refusal) = engine::refusal(&session.context, &chunk) {
         return Err(vec![refusal].into());
     }
     session.run(&Plan { chunks: vec![chunk], steps: vec![Step::Run(0)], ..Plan::default() })

@@ -11,7 +11,8 @@ use brine_sls::{Errors, python, yaml};
 use crate::engine::lock::{self, Turn};
 use crate::engine::{self, Options};
 use crate::functions::pillar::Overrides;
-use crate::functions::refresh::python_modules;
+use crate::functions::refresh::refresh_grains;
+use crate::functions::sync::Sync;
 use crate::state::Mode;
 use crate::{Arguments, Context, FromValue, PillarQuery, Result};
 
@@ -148,10 +149,6 @@ impl Setup {
         settings.0.insert("test", test);
         let context = context.for_run(settings);
         context.set_pillar(Arc::new(pillar));
-        // A missing function fails loudly, but a missing grain only makes templates and targets decide otherwise.
-        for module in python_modules(&context, &["grains"], &[context.saltenv().to_owned()])? {
-            tracing::warn!("the grains of {module} are missing: Brine cannot load Python modules");
-        }
         let mode = if test { Mode::Test } else { Mode::Apply };
         Ok(Session { context, options: Options { mode, mock: self.mock, pillar: query } })
     }
@@ -173,6 +170,17 @@ impl Setup {
         }
         Ok(own)
     }
+}
+
+/// The environments that the top file gives this machine, or else the current one.
+pub fn top_envs(context: &Context) -> Vec<String> {
+    // The top file or the pillar may fail for want of the very modules that are about to be synced.
+    let session = Setup::bind(&mut Map::new().into()).ok().and_then(|setup| setup.open(context).ok());
+    envs_of(context, &session.and_then(|session| session.top(None).ok()).unwrap_or_default())
+}
+
+fn envs_of(context: &Context, matches: &Matches) -> Vec<String> {
+    if matches.is_empty() { vec![context.saltenv().to_owned()] } else { matches.keys().cloned().collect() }
 }
 
 /// A master's default does not undo what an agent has set for itself.
@@ -205,6 +213,17 @@ impl Session {
         Ok(top::states(&self.context.scope()?, self.context.id(), &query)?)
     }
 
+    /// Syncs modules of these kinds from the environments of `matches`, and says whether that changed the grains.
+    pub fn sync(&self, matches: &Matches, kinds: &[String]) -> Result<bool> {
+        let context = &self.context;
+        if !Sync::before_run(context, envs_of(context, matches), kinds)? {
+            return Ok(false);
+        }
+        refresh_grains(context, None, None)?;
+        engine::reload_pillar(context, &self.options)?;
+        Ok(true)
+    }
+
     pub fn named(&self, mods: &Names) -> Matches {
         Matches::from([(self.context.saltenv().to_owned(), mods.0.clone())])
     }
@@ -214,7 +233,7 @@ impl Session {
     }
 
     pub fn plan(&self, high: High) -> Result<Plan, Failure> {
-        Ok(high.plan(self.context.settings(), &engine::has_watch)?)
+        Ok(high.plan(self.context.settings(), &|module| engine::has_watch(&self.context, module))?)
     }
 
     pub fn run(&self, plan: &Plan) -> Result<Map, Failure> {

@@ -39,7 +39,12 @@ impl Undefined {
                     }
                 };
                 let known = access::names(owner);
-                carry(misspelt(message, key.as_str().unwrap_or_default(), known.iter().map(String::as_str)))
+                let typed = key.as_str().unwrap_or_default();
+                let mut error = misspelt(message, typed, known.iter().map(String::as_str));
+                if let View::Other(Object::Salt(salt)) = owner.view() {
+                    error.hint = salt.remedy(typed).or(error.hint);
+                }
+                carry(error)
             }
         }
     }

@@ -1,0 +1,5 @@
+"""Data to text and back."""
+
+import salt
+
+__getattr__ = salt.lazy_submodules(__name__)

@@ -1,0 +1,5 @@
+"""Helpers, by topic."""
+
+import salt
+
+__getattr__ = salt.lazy_submodules(__name__)

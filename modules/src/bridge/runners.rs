@@ -1,0 +1,68 @@
+//! A tree's `_runners`, on a master.
+
+use std::sync::Arc;
+
+use brine_proto::{Args, Map, Return, Settings, Value};
+use brine_sls::Files;
+
+use super::sync::Selection;
+use super::{Bridge, Kind, Origin, Supply, calls, catalogue, look_up};
+use crate::local::Confined;
+use crate::{Context, Machine, Result, grains, job};
+
+/// What a runner can have its master do. The methods block.
+pub trait Cluster: Send + Sync {
+    /// The names of the native runners.
+    fn runners(&self) -> Vec<String>;
+
+    fn run(&self, runner: &str, args: Args) -> Result<Value>;
+
+    /// Runs a job to its end. Each target has its `ret` and `retcode`, or `False` if it did not answer.
+    fn publish(&self, job: Publication) -> Result<Map>;
+}
+
+pub struct Publication {
+    pub target: Value,
+    pub target_type: String,
+    pub function: String,
+    pub args: Args,
+    /// In seconds.
+    pub timeout: Option<f64>,
+}
+
+/// The runners in one revision of the file roots.
+pub struct Runners(Context);
+
+impl Runners {
+    pub fn new(settings: Arc<Settings>, file_roots: Arc<dyn Files>, cluster: Arc<dyn Cluster>) -> Self {
+        let upstream =
+            Arc::new(Confined { who: "a runner", file_roots: Some(file_roots), pillar_roots: None });
+        let machine = Machine { grains: Arc::new(grains::built_in(&settings)), settings, upstream };
+        let bridge = Bridge { supply: Supply::Roots, cluster: Some(cluster), ..Bridge::default() };
+        Self(Context::with_bridge(&machine, None, Arc::new(bridge)))
+    }
+
+    /// The error, if there is no such runner, is why its module would not load.
+    pub fn run(&self, name: &str, args: Args) -> Result<Return, Option<String>> {
+        let lookup = look_up(&self.0, Kind::Runner, Origin::Tree, name);
+        let found = lookup.found.ok_or(lookup.refusal)?;
+        Ok(match calls::function(&self.0, Kind::Runner, name, &found, args) {
+            Ok(value) => {
+                Return { retcode: self.0.retcode(), outputter: found.outputter, ..Return::ok(value) }
+            }
+            Err(error) => job::failed(name, &error),
+        })
+    }
+
+    /// Each runner's help.
+    pub fn docs(&self) -> Map {
+        let catalogue = catalogue(&self.0, Kind::Runner, Origin::Tree);
+        catalogue.iter().map(|(name, runner)| (name, runner.doc.clone().unwrap_or_default())).collect()
+    }
+
+    /// The modules of a kind that are new or changed since this master was last asked.
+    pub fn news(&self, kind: &str) -> Result<Vec<String>> {
+        let selection = Selection::of(vec![self.0.saltenv().to_owned()]);
+        Ok(selection.copy(&*self.0.files()?, kind, &self.0.cache_path("extmods")?)?.names)
+    }
+}
