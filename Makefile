@@ -27,4 +27,4 @@ lint:
 	$(WITH) --tests mypy --strict modules/python
 
 bench:
-	$(WITH) cargo bench --locked --bench trees --bench failover
+	$(WITH) cargo bench --locked --bench trees --bench failover --bench sites

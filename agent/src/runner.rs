@@ -61,7 +61,10 @@ impl Runner {
                 true => machine.upstream.current_pillar(&machine.grains)?,
                 false => Arc::default(),
             };
-            anyhow::Ok(target.matches(&Subject { id: id.as_str(), grains: &machine.grains, pillar: &pillar }))
+            anyhow::Ok(target.matches_at(
+                &job.site,
+                &Subject { id: id.as_str(), grains: &machine.grains, pillar: &pillar },
+            ))
         };
         match spawn_blocking(check).await.unwrap_or_else(|panic| Err(panic.into())) {
             Ok(true) => None,

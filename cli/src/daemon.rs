@@ -7,11 +7,14 @@ use std::path::{Path, PathBuf};
 use anyhow::Context;
 use brine_proto::Settings;
 use brine_proto::settings::Role;
+use nix::sys::signal::{SigSet, Signal};
 
 use crate::doctor::{self, Examiner};
 use crate::exit::{Exit, Stop};
 use crate::flags::{self, Invocation, Overrides, SettingsFlags, Voice};
 use crate::{account, settings};
+
+const STOP_SIGNALS: [Signal; 2] = [Signal::SIGTERM, Signal::SIGINT];
 
 /// A daemon, which returns when it is told to stop.
 pub type Daemon = fn(Settings) -> anyhow::Result<()>;
@@ -39,15 +42,36 @@ struct Flags {
 }
 
 pub fn run(invocation: &Invocation, role: Role, daemon: Daemon, check: Examiner) -> anyhow::Result<Exit> {
+    start(invocation, role, "pidfile", daemon, Some(check))
+}
+
+/// `salt-syndic`. The masters do its work, but a service that starts it expects it to stay.
+pub fn syndic(invocation: &Invocation) -> anyhow::Result<Exit> {
+    SigSet::from_iter(STOP_SIGNALS).thread_block()?;
+    let idle = |_| {
+        tracing::info!("the masters relay between sites themselves, so this service can be disabled");
+        Ok(SigSet::from_iter(STOP_SIGNALS).wait().map(drop)?)
+    };
+    start(invocation, Role::Master, "syndic_pidfile", idle, None)
+}
+
+fn start(
+    invocation: &Invocation,
+    role: Role,
+    pid_setting: &str,
+    daemon: Daemon,
+    check: Option<Examiner>,
+) -> anyhow::Result<Exit> {
     let flags: Flags =
         invocation.parse(&[flags::needless("--disable-keepalive", "the daemon has no wrapper process")])?;
     let overrides = Overrides::default().with("user", flags.user);
     if flags.check {
+        let check = check.ok_or_else(|| invocation.misuse("--check is for the master and the agent"))?;
         return doctor::preflight(invocation, &flags.settings, (role, check), overrides, flags.output);
     }
     let settings = flags.settings.load(invocation, role, Voice::Daemon, overrides)?;
     let pid_path =
-        std::path::absolute(flags.pidfile.unwrap_or_else(|| settings::path(&settings, "pidfile")))?;
+        std::path::absolute(flags.pidfile.unwrap_or_else(|| settings::path(&settings, pid_setting)))?;
     if flags.daemon {
         // The folder stays, since settings may hold paths that are relative to it.
         nix::unistd::daemon(true, false).context("cannot go to the background")?;
@@ -65,7 +89,7 @@ pub fn run(invocation: &Invocation, role: Role, daemon: Daemon, check: Examiner)
     }
 }
 
-/// `salt-api` and `salt-syndic`.
+/// `salt-api`.
 pub fn lacking(invocation: &Invocation, what: &str) -> anyhow::Result<Exit> {
     Err(Stop::new(
         Exit::UNAVAILABLE,

@@ -43,13 +43,12 @@ const COMMANDS: &[Command] = &[
     command("cp", "salt-cp", "Copy files to agents", &fleet::copy::run),
     command("agents", "", "List the agents, and why any cannot get in", &fleet::agents::run),
     command("audit", "", "Show who accepted, published or changed what", &fleet::repair::audit::run),
+    command("mesh", "", "Show the sites above and below, and trace a ping", &fleet::mesh::run),
     command("content", "", "Show, publish, pull and roll back file and pillar roots", &fleet::content::run),
     command("check", "", "Find the errors in states and pillar, and change nothing", &check::run),
     command("explain", "", "Say which pillar file and line gave a value", &check::explain::run),
     command("api", "salt-api", "", &|invocation| daemon::lacking(invocation, "HTTP API")),
-    command("syndic", "salt-syndic", "", &|invocation| {
-        daemon::lacking(invocation, "sites, which Salt builds with syndics")
-    }),
+    command("syndic", "salt-syndic", "", &daemon::syndic),
 ];
 
 /// `brine`. The master is handed in, so that this crate and `brine-agent` link none of it.

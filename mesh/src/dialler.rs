@@ -6,12 +6,12 @@ use std::time::{Duration, Instant};
 use libp2p::PeerId;
 
 const FIRST_PAUSE: Duration = Duration::from_millis(100);
-/// Short, and dials may overlap, so that a link is back within a second or two of the network.
+/// A dial that hangs holds up the next no longer either, so a link is back within a second or two of the network.
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Dialler {
-    /// For each peer that is missing: when to dial next, and the pause after that.
+    /// For each peer that is missing: when to dial next, and the pause after its next failure.
     turns: BTreeMap<PeerId, (Instant, Duration)>,
 }
 
@@ -20,14 +20,21 @@ impl Dialler {
     pub fn due(&mut self, missing: impl Iterator<Item = PeerId>, now: Instant) -> Vec<PeerId> {
         let (earlier, mut due) = (std::mem::take(&mut self.turns), Vec::new());
         for peer in missing {
-            let mut turn = earlier.get(&peer).copied().unwrap_or((now, FIRST_PAUSE));
-            if turn.0 <= now {
+            let (mut next, pause) = earlier.get(&peer).copied().unwrap_or((now, FIRST_PAUSE));
+            if next <= now {
                 due.push(peer);
-                turn = (now + turn.1.mul_f64(0.5 + fastrand::f64() / 2.0), LONGEST_PAUSE.min(turn.1 * 2));
+                next = now + LONGEST_PAUSE;
             }
-            self.turns.insert(peer, turn);
+            self.turns.insert(peer, (next, pause));
         }
         due
+    }
+
+    pub fn failed(&mut self, peer: PeerId, now: Instant) {
+        if let Some((next, pause)) = self.turns.get_mut(&peer) {
+            *next = (now + pause.mul_f64(0.5 + fastrand::f64() / 2.0)).min(*next);
+            *pause = LONGEST_PAUSE.min(*pause * 2);
+        }
     }
 }
 
@@ -36,15 +43,18 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_missing_peer_is_dialled_at_once_and_then_at_least_every_second() {
+    fn a_missing_peer_is_dialled_at_once_soon_after_a_refusal_and_at_least_every_second() {
         let (mut dialler, peer, mut now) = (Dialler::default(), PeerId::random(), Instant::now());
+        let is_due = |dialler: &mut Dialler, now| dialler.due([peer].into_iter(), now) == [peer];
+        assert!(is_due(&mut dialler, now));
+        assert!(!is_due(&mut dialler, now + FIRST_PAUSE), "the first dial is still on its way");
+        dialler.failed(peer, now);
+        now += FIRST_PAUSE;
         for _ in 0..20 {
-            assert_eq!(dialler.due([peer].into_iter(), now), [peer]);
-            assert_eq!(dialler.due([peer].into_iter(), now), []);
+            assert!(is_due(&mut dialler, now));
+            dialler.failed(peer, now);
+            assert!(!is_due(&mut dialler, now));
             now += LONGEST_PAUSE;
         }
-        dialler.due([peer].into_iter(), now);
-        dialler.due(std::iter::empty(), now);
-        assert_eq!(dialler.due([peer].into_iter(), now), [peer], "it was connected in between");
     }
 }

@@ -30,6 +30,7 @@ pub type Reply<T> = oneshot::Sender<Result<T, Error>>;
 pub enum Order {
     Request { peer: PeerId, body: Bytes, reply: Reply<Bytes> },
     Gossip { topic: String, body: Bytes },
+    HangUp(PeerId),
     Arrange { peer: PeerId, body: Bytes, reply: Reply<Bytes> },
     Dial { peer: PeerId, relay: Option<PeerId>, reply: Reply<()> },
     Reserve { relay: PeerId, reply: Reply<()> },
@@ -138,6 +139,7 @@ impl Driver {
             Order::Gossip { topic, body } => {
                 _ = self.swarm.behaviour_mut().gossip.publish(IdentTopic::new(topic), body);
             }
+            Order::HangUp(peer) => _ = self.swarm.disconnect_peer_id(peer),
             Order::Dial { peer, relay: None, reply } => self.dial(peer, Some(reply)),
             Order::Dial { peer, relay: Some(relay), reply } => self.dial_through(peer, relay, reply),
             Order::Reserve { relay, reply } => self.reserve(relay, reply),

@@ -73,6 +73,15 @@ impl Error {
     }
 }
 
+/// The peer that has this [`Config::secret`].
+pub fn peer_id(secret: [u8; 32]) -> PeerId {
+    key_of(secret).public().to_peer_id()
+}
+
+fn key_of(secret: [u8; 32]) -> Keypair {
+    Keypair::ed25519_from_bytes(secret).expect("any 32 bytes are a seed")
+}
+
 /// What has been turned away before it reached the user.
 #[derive(Default)]
 struct Drops {
@@ -103,15 +112,11 @@ impl Mesh {
     pub fn start(
         config: Config,
     ) -> anyhow::Result<(Self, mpsc::Receiver<Event>, impl Future<Output = ()> + Send + use<>)> {
-        let key = Keypair::ed25519_from_bytes(config.secret)?;
+        let key = key_of(config.secret);
         let (orders, inbox) = mpsc::channel(ORDERS_QUEUED_MAX);
         let (events, outbox) = mpsc::channel(EVENTS_QUEUED_MAX);
-        let mesh = Self {
-            me: key.public().to_peer_id(),
-            orders,
-            plan: watch::Sender::default(),
-            seen: Arc::default(),
-        };
+        let mesh =
+            Self { me: peer_id(config.secret), orders, plan: watch::Sender::default(), seen: Arc::default() };
         let driver = Driver::new(key, &config, events, mesh.seen.clone())?;
         let task = driver.run(mesh.clone(), inbox, mesh.plan.subscribe());
         Ok((mesh, outbox, task))
@@ -161,6 +166,11 @@ impl Mesh {
     /// Sends to whoever is listening just now. Nothing says that it arrives.
     pub async fn gossip(&self, topic: String, body: Bytes) {
         _ = self.orders.send(Order::Gossip { topic, body }).await;
+    }
+
+    /// Closes the connections to a peer. They are made again if the plan wants them.
+    pub async fn hang_up(&self, peer: PeerId) {
+        _ = self.orders.send(Order::HangUp(peer)).await;
     }
 
     async fn order<T>(&self, order: impl FnOnce(driver::Reply<T>) -> Order) -> Result<T, Error> {

@@ -15,7 +15,7 @@ use crate::hub::Hub;
 use crate::node::Node;
 use crate::operator::Desk;
 use crate::options::Options;
-use crate::{agents, content, jobs, level, masters, monitoring, repair};
+use crate::{agents, content, jobs, level, masters, monitoring, repair, sites};
 
 /// Runs the master until it is told to stop, or cannot go on without risking its data.
 pub fn run(settings: Settings) -> Result<()> {
@@ -58,6 +58,7 @@ async fn serve(settings: Arc<Settings>, options: Options) -> Result<()> {
         }
     };
     let (config, address) = (options.cluster()?, options.agent_address());
+    let sites = sites::Sites::new(sites::Options::read(&settings)?);
     let content = Content::open(&settings, &options.data_dir)?;
     let listener = net::bind(&address).await.with_context(|| {
         format!("cannot listen for agents on {address}; check `interface` and `ret_port`")
@@ -78,7 +79,7 @@ async fn serve(settings: Arc<Settings>, options: Options) -> Result<()> {
         cluster = Cluster::start(config, store.clone(), &desk.waiting) => cluster?,
         () = told_to_stop() => return Ok(()),
     };
-    let node = Node::new(settings, options, cluster, store, hub, content);
+    let node = Node::new(settings, options, cluster, store, hub, content, sites);
     desk.open(node.clone());
 
     tasks.spawn(masters::take_part(node.clone()));
@@ -88,6 +89,7 @@ async fn serve(settings: Arc<Settings>, options: Options) -> Result<()> {
     tasks.spawn(masters::rebalance_forever(node.clone()));
     tasks.spawn(jobs::outage::record_forever(node.clone()));
     tasks.spawn(agents::serve(node.clone(), listener, desk));
+    tasks.spawn(sites::take_part(node.clone()));
     tasks.spawn(jobs::sweep_forever(node.clone()));
     tasks.spawn(agents::preseed::take_in_forever(node.clone()));
     tasks.spawn(repair::follow_credentials(node.clone()));

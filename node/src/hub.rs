@@ -6,10 +6,31 @@ use std::sync::Arc;
 use brine_proto::wire::Move;
 use brine_store::Change;
 use parking_lot::Mutex;
-use tokio::sync::{Notify, watch};
+use tokio::sync::{Notify, broadcast, watch};
 
 /// Past this many offers, a session that has fallen behind looks its jobs up instead.
 const OFFERS_QUEUED_MAX: usize = 1024;
+/// Past this many changed agents, a parent's copy of the inventory is compared whole.
+const AGENT_CHANGES_QUEUED_MAX: usize = 4096;
+
+/// The names of agents whose key, grains or connection has changed. An empty one stands for all.
+pub struct AgentChanges(broadcast::Sender<String>);
+
+impl Default for AgentChanges {
+    fn default() -> Self {
+        Self(broadcast::Sender::new(AGENT_CHANGES_QUEUED_MAX))
+    }
+}
+
+impl AgentChanges {
+    pub fn note(&self, name: &str) {
+        _ = self.0.send(name.to_owned());
+    }
+
+    pub fn subscribe(&self) -> broadcast::Receiver<String> {
+        self.0.subscribe()
+    }
+}
 
 #[derive(Default)]
 pub struct Hub {
@@ -17,6 +38,11 @@ pub struct Hub {
     /// A target of some job has ended.
     pub endings: watch::Sender<()>,
     pub revisions: watch::Sender<()>,
+    pub agents: AgentChanges,
+    /// Counts the changes to what is known of other sites.
+    pub sites: watch::Sender<u64>,
+    pub orders: watch::Sender<()>,
+    pub notices: watch::Sender<()>,
     pub credentials: watch::Sender<()>,
 }
 
@@ -53,10 +79,20 @@ impl Hub {
                     .for_each(|mailbox| mailbox.post(Some(jid)));
             }
             Change::Ended(_) => self.endings.send_replace(()),
-            Change::Key(id) => self.nudge(&id),
+            Change::Key(id) => {
+                self.nudge(&id);
+                self.agents.note(&id);
+            }
+            Change::Agent(name) => self.agents.note(&name),
+            Change::Sites => self.sites.send_modify(|count| *count += 1),
+            Change::Orders => self.orders.send_replace(()),
+            Change::Notices => self.notices.send_replace(()),
             Change::Revision => self.revisions.send_replace(()),
             Change::Credentials => self.credentials.send_replace(()),
             Change::Everything => {
+                for change in [Change::Agent(String::new()), Change::Sites, Change::Orders, Change::Notices] {
+                    self.announce(change);
+                }
                 self.credentials.send_replace(());
                 self.mailboxes.lock().values().flatten().for_each(|mailbox| mailbox.post(None));
                 self.endings.send_replace(());

@@ -15,6 +15,7 @@ mod pillar;
 mod presence;
 pub mod repair;
 mod runners;
+mod sites;
 
 // The `Arguments` derive, which runners share with modules, looks for these two here.
 use brine_modules::{Result, arguments};

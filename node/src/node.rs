@@ -23,6 +23,7 @@ use crate::monitoring::Metrics;
 use crate::options::Options;
 use crate::pillar::Pool;
 use crate::presence::Presence;
+use crate::sites::Sites;
 
 pub struct Node {
     pub settings: Arc<Settings>,
@@ -32,6 +33,7 @@ pub struct Node {
     pub presence: Presence,
     pub content: Content,
     pub pillar: Pool,
+    pub sites: Sites,
     pub drain: Drain,
     pub outage: Outage,
     pub metrics: Metrics,
@@ -50,6 +52,7 @@ impl Node {
         store: Arc<Store>,
         hub: Arc<Hub>,
         content: Content,
+        sites: Sites,
     ) -> Arc<Self> {
         Arc::new(Self {
             presence: Presence::new(cluster.me().id, hub.clone()),
@@ -64,6 +67,7 @@ impl Node {
             cluster,
             hub,
             content,
+            sites,
             store,
         })
     }

@@ -112,6 +112,9 @@ impl Presence {
             }
             table.strangers += 1;
         }
+        if !new.is_stranger() {
+            self.hub.agents.note(&new.sighting.id);
+        }
         let seen = table.agents.entry(new.sighting.id.clone()).or_default();
         seen.retain(|old| !old.is_superseded_by(&new));
         if !new.is_stranger() && seen.iter().any(|other| other.sighting.connected) {
@@ -156,6 +159,7 @@ impl Presence {
         {
             (seen.sighting.connected, seen.as_of, seen.with_master) = (false, Instant::now(), true);
             self.hub.nudge(&seen.sighting.id);
+            self.hub.agents.note(&seen.sighting.id);
         }
         true
     }

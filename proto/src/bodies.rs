@@ -12,7 +12,8 @@ use sha2::{Digest, Sha256};
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
-use tonic::{Status, Streaming};
+use tokio_stream::{Stream, StreamExt};
+use tonic::Status;
 
 use crate::hash::HashingWriter;
 use crate::manifest::Manifest;
@@ -24,6 +25,11 @@ pub const BODIES_PER_REQUEST: usize = 4096;
 const CHUNK_BYTES: usize = 256 << 10;
 /// How long a transfer may make no progress.
 const STALL_TIMEOUT: Duration = Duration::from_secs(60);
+
+/// Bodies on their way.
+pub trait Chunks: Stream<Item = Result<BodyChunk, Status>> + Send + Unpin + 'static {}
+
+impl<S: Stream<Item = Result<BodyChunk, Status>> + Send + Unpin + 'static> Chunks for S {}
 
 #[derive(Clone)]
 pub struct Bodies {
@@ -145,7 +151,7 @@ impl Bodies {
     }
 
     /// Stores the bodies that [`Bodies::send`] streams. A failure of this disk is final, others are transient.
-    pub async fn receive(&self, hashes: Vec<Hash>, mut chunks: Streaming<BodyChunk>) -> Result<(), Status> {
+    pub async fn receive(&self, hashes: Vec<Hash>, mut chunks: impl Chunks) -> Result<(), Status> {
         let (bodies, runtime) = (self.clone(), Handle::current());
         let store = move || {
             hashes.into_iter().try_for_each(|hash| {
@@ -189,7 +195,7 @@ async fn send_file(
 
 /// The next body of a stream, for a blocking reader.
 struct BodyReader<'a> {
-    chunks: &'a mut Streaming<BodyChunk>,
+    chunks: &'a mut dyn Chunks,
     runtime: &'a Handle,
     data: Bytes,
     ended: bool,
@@ -201,7 +207,7 @@ impl Read for BodyReader<'_> {
             let broken = |why: String| io::Error::new(io::ErrorKind::ConnectionAborted, why);
             let chunk = (self
                 .runtime
-                .block_on(async { tokio::time::timeout(STALL_TIMEOUT, self.chunks.message()).await }))
+                .block_on(async { tokio::time::timeout(STALL_TIMEOUT, self.chunks.try_next()).await }))
             .map_err(|_| broken("the transfer stalled".into()))?
             .map_err(|status| broken(crate::net::describe(&status)))?
             .ok_or_else(|| broken("the transfer ended early".into()))?;

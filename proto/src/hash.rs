@@ -21,6 +21,11 @@ impl Hash {
         Ok((sink.finish().0, size))
     }
 
+    /// Its first eight bytes, to tell a few things apart.
+    pub fn short(self) -> u64 {
+        u64::from_be_bytes(std::array::from_fn(|place| self.0[place]))
+    }
+
     pub fn from_slice(bytes: &[u8]) -> Option<Self> {
         bytes.try_into().ok().map(Self)
     }

@@ -11,6 +11,7 @@ pub mod id;
 #[cfg(feature = "wire")]
 pub mod level;
 pub mod manifest;
+pub mod names;
 #[cfg(feature = "wire")]
 pub mod net;
 pub mod settings;

@@ -61,7 +61,7 @@ impl From<Hash> for Bytes {
 
 impl Targeting {
     pub fn new(kind: &str, expression: &Value) -> Self {
-        Self { kind: kind.to_owned(), expression: expression.encode().into(), delimiter: String::new() }
+        Self { kind: kind.to_owned(), expression: expression.encode().into(), ..Self::default() }
     }
 
     pub fn expression(&self) -> Value {

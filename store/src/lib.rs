@@ -3,6 +3,7 @@
 mod apply;
 pub mod database;
 mod epoch;
+mod sites;
 mod slots;
 mod snapshot;
 pub mod survey;
@@ -22,6 +23,7 @@ use rocksdb::DB;
 
 pub use apply::{NOT_HELD, enrolment, founding};
 pub use epoch::NewEpoch;
+pub use sites::ReadSites;
 pub use snapshot::Staged;
 use transaction::Transaction;
 pub use view::{Read, View};
@@ -38,6 +40,14 @@ pub enum Change {
     /// A key with this id was added, moved or deleted.
     Key(String),
     Revision,
+    /// The facts of this agent, or the entry of one in another site.
+    Agent(String),
+    /// What is known of other sites, or of this one's masters in the mesh.
+    Sites,
+    /// An outbox to a child has grown.
+    Orders,
+    /// An outbox to a parent has grown.
+    Notices,
     /// The root key or the secret has been rotated.
     Credentials,
     /// A snapshot has replaced the whole state.

@@ -2,6 +2,8 @@
 //!
 //! A key is a table's letter, then its parts. Numbers are big-endian, and ids end in a NUL.
 
+pub mod sites;
+
 use std::marker::PhantomData;
 
 use brine_proto::wire::{AuditRecord, Credentials, JoinToken};

@@ -31,7 +31,12 @@ fn report(jid: u64, status: TargetStatus) -> Action {
 
 fn publish(jid: u64, targets: &[&str], deliver_within_us: u64) -> Action {
     let targets = targets.iter().map(|id| (*id).to_owned()).collect();
-    Action::Publish(Publish { job: Some(Job { jid, ..Job::default() }), targets, deliver_within_us })
+    Action::Publish(Publish {
+        job: Some(Job { jid, ..Job::default() }),
+        targets,
+        deliver_within_us,
+        ..Publish::default()
+    })
 }
 
 fn from_agent(id: &str, claimant: u64, action: Action) -> Command {

@@ -74,7 +74,12 @@ pub trait Read {
     }
 
     fn is_accepted(&self, id: &str, public_key: &[u8]) -> io::Result<bool> {
-        Ok(self.key(KeyState::Accepted, id)?.is_some_and(|key| key.public_key == public_key))
+        Ok(self.key(KeyState::Accepted, id)?.is_some_and(|key| !key.site && key.public_key == public_key))
+    }
+
+    /// Whether an agent's key is accepted under this id.
+    fn has_agent(&self, id: &str) -> io::Result<bool> {
+        Ok(self.key(KeyState::Accepted, id)?.is_some_and(|key| !key.site))
     }
 
     /// Sorted by state, then id.
@@ -82,9 +87,10 @@ pub trait Read {
         self.records(&slots::all_keys())
     }
 
-    /// Sorted.
+    /// Those of agents, sorted.
     fn accepted_ids(&self) -> io::Result<Vec<String>> {
-        Ok(self.records(&slots::keys(KeyState::Accepted))?.into_iter().map(|key| key.id).collect())
+        let keys = self.records(&slots::keys(KeyState::Accepted))?;
+        Ok(keys.into_iter().filter(|key| !key.site).map(|key| key.id).collect())
     }
 
     /// 0, or the time of the last restore or recovery. It rises with each.
@@ -148,14 +154,23 @@ pub trait Read {
         self.get(&slots::ending_order(jid, nth))
     }
 
+    /// How a target ended, with only the last piece of a large return.
+    fn stored_ending(&self, jid: u64, id: &str) -> io::Result<Option<Ending>> {
+        self.get(&slots::ending(jid, id))
+    }
+
+    fn part(&self, jid: u64, id: &str, number: u32) -> io::Result<Option<Bytes>> {
+        self.get(&slots::part(jid, id, number))
+    }
+
     /// How a target ended, with the parts of its return put together.
     fn ending(&self, jid: u64, id: &str) -> io::Result<Option<Ending>> {
-        let Some(mut ending) = self.get(&slots::ending(jid, id))? else { return Ok(None) };
+        let Some(mut ending) = self.stored_ending(jid, id)? else { return Ok(None) };
         if ending.parts > 0 {
             let mut value = BytesMut::new();
             for number in 0..std::mem::take(&mut ending.parts) {
                 // The job may be evicted under this read.
-                let Some(part) = self.get(&slots::part(jid, id, number))? else { return Ok(None) };
+                let Some(part) = self.part(jid, id, number)? else { return Ok(None) };
                 value.extend_from_slice(&part);
             }
             value.extend_from_slice(&ending.value);
@@ -172,7 +187,7 @@ impl Read for View {
 
     fn raw_scan(&self, prefix: &[u8]) -> io::Result<Vec<(Vec<u8>, Bytes)>> {
         let mut found = Vec::new();
-        self.visit(prefix, |suffix, value| {
+        self.visit_from(prefix, &[], |suffix, value| {
             found.push((suffix.to_vec(), Bytes::copy_from_slice(value)));
             Ok(ControlFlow::Continue(()))
         })?;
@@ -186,18 +201,19 @@ impl View {
         &self,
         mut visitor: impl FnMut(u64, JobProgress) -> io::Result<ControlFlow<()>>,
     ) -> io::Result<()> {
-        self.visit(&slots::progress().key, |suffix, value| {
+        self.visit_from(&slots::progress().key, &[], |suffix, value| {
             visitor(slots::number_in(suffix), decode(Bytes::copy_from_slice(value))?)
         })
     }
 
-    fn visit(
+    pub(crate) fn visit_from(
         &self,
         prefix: &[u8],
+        from: &[u8],
         mut visitor: impl FnMut(&[u8], &[u8]) -> io::Result<ControlFlow<()>>,
     ) -> io::Result<()> {
         let mut records = database::prefixed(&self.0, prefix);
-        records.seek_to_first();
+        records.seek([prefix, from].concat());
         while let Some((key, value)) = records.item()
             && visitor(&key[prefix.len()..], value)?.is_continue()
         {

@@ -10,5 +10,6 @@ mod job_cache;
 mod jobs;
 mod membership;
 mod props;
+mod sites;
 #[path = "../support/mod.rs"]
 mod support;

@@ -1,13 +1,17 @@
 //! Real masters and agents on loopback, for the stories and the failover benchmark.
 
+mod cable;
 mod daemon;
 mod fleet;
+mod sites;
 
 use std::fmt::Debug;
 use std::time::{Duration, Instant};
 
+pub use cable::Cable;
 pub use daemon::{Daemon, Output};
 pub use fleet::{AGENT_PORT, Fleet, PEER_PORT};
+pub use sites::{HIDDEN, MESH_PORT};
 
 /// Generous, since only a failing test waits it out.
 const DEADLINE: Duration = Duration::from_secs(90);

@@ -54,6 +54,7 @@ fn data(agent: &AgentReport) -> Map {
         "detail" => or_null(&agent.detail),
         "last_seen" => timestamp(agent.last_seen),
         "master" => or_null(&agent.master),
+        "site" => or_null(&agent.site),
         "version" => or_null(&agent.version),
         "address" => or_null(&agent.address),
     }
@@ -66,7 +67,8 @@ fn readable(agents: &[AgentReport], palette: Palette) -> String {
     let mut columns =
         Columns::new(&["AGENT", "STATUS", "LAST SEEN", "MASTER", "VERSION", "ADDRESS", "DETAIL"]);
     let mut counts: IndexMap<&str, usize> = IndexMap::new();
-    for AgentReport { id, status, detail, last_seen, master, version, address, .. } in agents {
+    for AgentReport { id, status, detail, last_seen, master, version, address, site, .. } in agents {
+        let master = &if site.is_empty() { master.clone() } else { format!("site {site}") };
         let colour = match status.as_str() {
             CONNECTED => None,
             "pending" => Some(Colour::LightYellow),

@@ -64,8 +64,9 @@ pub fn run(invocation: &Invocation) -> Result<Exit> {
     };
     let sources: Vec<_> = flags.sources.iter().map(resolve).collect::<Result<_, _>>()?;
     let session = flags.session.open(invocation)?;
-    let (publisher, targeting) =
+    let (mut publisher, targeting) =
         (Publisher::new(&session, flags.timeout)?, flags.targets.targeting(&flags.target));
+    publisher.sites.clone_from(&targeting.sites);
     block_on(async {
         let results = if flags.chunked {
             in_chunks(&publisher, &targeting, &plan(&sources, &flags.destination)?).await?

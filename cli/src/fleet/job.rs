@@ -37,6 +37,8 @@ pub struct Publisher {
     /// With this, agents that have not started when the command ends still may.
     pub deliver_within: Option<Duration>,
     pub metadata: Option<Value>,
+    /// Those of the command's target. They say what the names that it showed stand for.
+    pub sites: Vec<String>,
     /// If this machine's master has no quorum, it sends the job to its own agents.
     pub no_quorum: bool,
 }
@@ -61,6 +63,8 @@ pub struct Silence {
     pub status: TargetStatus,
     reason: String,
     last_seen: u64,
+    /// Its site, and since when, if that is out of contact.
+    pub unreachable: Option<(String, u64)>,
 }
 
 pub type Outcomes = BoxStream<'static, Result<Outcome>>;
@@ -82,6 +86,7 @@ impl Publisher {
             gather_timeout: Duration::from_secs_f64(seconds.gather_job_timeout),
             deliver_within: None,
             metadata: None,
+            sites: Vec::new(),
             no_quorum: false,
         })
     }
@@ -148,8 +153,8 @@ impl Publisher {
 
     /// Publishes to these agents. Every one of them gets an outcome, even if its key was just deleted.
     pub async fn publish_to(&self, call: &Call, agents: Vec<String>) -> Result<Job> {
-        let job =
-            if agents.is_empty() { None } else { self.publish(call, &target::list_of(&agents), 0).await? };
+        let targeting = Targeting { sites: self.sites.clone(), ..target::list_of(&agents) };
+        let job = if agents.is_empty() { None } else { self.publish(call, &targeting, 0).await? };
         Ok(job.unwrap_or(Job { jid: Jid(0), targets: Vec::new(), strangers: agents }))
     }
 
@@ -170,13 +175,18 @@ impl Outcome {
             status: ending.status(),
             reason: ending.reason.clone(),
             last_seen: report.last_seen,
+            unreachable: report.unreachable_since.map(|since| (report.site.clone(), since)),
         };
         Self { jid, result: ending.to_return().ok_or_else(silence), agent: report.agent }
     }
 
     fn of_stranger(agent: String, jid: Jid) -> Self {
         let reason = "no accepted key has this id".to_owned();
-        Self { agent, jid, result: Err(Silence { status: TargetStatus::Expired, reason, last_seen: 0 }) }
+        Self {
+            agent,
+            jid,
+            result: Err(Silence { status: TargetStatus::Expired, reason, last_seen: 0, unreachable: None }),
+        }
     }
 
     pub fn retcode(&self) -> i32 {

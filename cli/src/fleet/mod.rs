@@ -7,6 +7,7 @@ pub mod copy;
 pub mod exec;
 mod job;
 pub mod key;
+pub mod mesh;
 pub mod repair;
 pub mod runner;
 mod target;

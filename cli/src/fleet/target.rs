@@ -1,7 +1,9 @@
 //! The flags that say how a target is read.
 
-use brine_proto::Value;
+use std::collections::HashSet;
+
 use brine_proto::wire::Targeting;
+use brine_proto::{Value, names};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Targets (a glob of ids, unless one of these is given)")]
@@ -37,10 +39,17 @@ pub struct TargetFlags {
     /// What separates the parts of a grain or pillar key [default: :]
     #[arg(long)]
     delimiter: Option<String>,
+    /// Only agents of these sites, by name or glob
+    #[arg(long = "site", value_name = "NAME", value_delimiter = ',')]
+    sites: Vec<String>,
 }
 
 impl TargetFlags {
     pub fn targeting(&self, target: &str) -> Targeting {
+        Targeting { sites: self.sites.clone(), ..self.in_any_site(target) }
+    }
+
+    fn in_any_site(&self, target: &str) -> Targeting {
         if self.list {
             return list_of(
                 target.split(|c: char| c == ',' || c.is_whitespace()).filter(|id| !id.is_empty()),
@@ -72,6 +81,9 @@ pub fn list_of(agents: impl IntoIterator<Item = impl Into<Value>>) -> Targeting 
 pub fn unmatched(targeting: &Targeting, matched: &[String]) -> Vec<String> {
     let expression = targeting.expression();
     let named = expression.as_list().filter(|_| targeting.kind == "list").unwrap_or_default();
-    let mut seen: std::collections::HashSet<&str> = matched.iter().map(String::as_str).collect();
-    named.iter().filter_map(Value::as_str).filter(|id| seen.insert(id)).map(str::to_owned).collect()
+    // `SITE/ID` is shown as the id alone where that is clear, and an ambiguous id as each `SITE/ID`.
+    let shown: HashSet<&str> = matched.iter().map(String::as_str).collect();
+    let mut seen: HashSet<&str> = matched.iter().flat_map(|name| [name, names::id_of(name)]).collect();
+    let names = named.iter().filter_map(Value::as_str);
+    names.filter(|name| !shown.contains(names::id_of(name)) && seen.insert(name)).map(str::to_owned).collect()
 }

@@ -40,6 +40,9 @@ pub const NEEDLESS: &[(&str, &str)] = &[
      "agents watch their connection, fail over between masters, and retry for ever with jitter"),
     ("return_retry_* request_channel_*", "a return waits on the agent until the cluster has committed it"),
     ("order_masters", "masters need no setting to take sites below them"),
+    ("syndic_wait syndic_failover syndic_retries syndic_event_forward_timeout syndic_jid_forward_cache_hwm syndic_log_file \
+      syndic_dir",
+     "the masters relay between sites, know whom to wait for, and keep results until the parent has them"),
     ("enable_fqdns_grains grains_cache grains_cache_expiration", "grains are gathered in milliseconds, with no DNS look-up"),
     ("worker_threads worker_pools* sock_pool_size multiprocessing master_async_mworker master_mworker_max_inflight \
       con_cache key_cache memcache_* cache_sreqs loop_interval maintenance_interval",

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use futures_util::future::join_all;
 use libp2p::core::ConnectedPoint;
 use libp2p::core::transport::ListenerId;
+use libp2p::gossipsub::IdentTopic;
 use libp2p::multiaddr::Protocol;
 use libp2p::swarm::dial_opts::{DialOpts, PeerCondition};
 use libp2p::swarm::{ConnectionId, ListenError, SwarmEvent};
@@ -48,6 +49,8 @@ pub struct Connections {
     reservations: HashMap<PeerId, Reservation>,
     /// The two ends of each circuit that this peer carries.
     carried: Vec<[PeerId; 2]>,
+    /// Gossipsub names its topics on a peer's first connection only. If that one was dying, the peer never heard.
+    must_name_topics: bool,
 }
 
 impl Connections {
@@ -60,6 +63,7 @@ impl Connections {
             dials: HashMap::new(),
             reservations: HashMap::new(),
             carried: Vec::new(),
+            must_name_topics: false,
         }
     }
 
@@ -127,6 +131,13 @@ fn relay_in(address: &Multiaddr) -> Option<PeerId> {
 
 impl Driver {
     pub(super) fn keep_connections(&mut self) {
+        if std::mem::take(&mut self.connections.must_name_topics) {
+            let gossip = &mut self.swarm.behaviour_mut().gossip;
+            for topic in self.plan.topics.iter().map(IdentTopic::new) {
+                gossip.unsubscribe(&topic);
+                _ = gossip.subscribe(&topic);
+            }
+        }
         self.connections
             .unwanted(&self.plan.wanted)
             .into_iter()
@@ -198,11 +209,13 @@ impl Driver {
             SwarmEvent::ConnectionEstablished { peer_id, connection_id, endpoint, .. } => {
                 self.opened(connection_id, peer_id, &endpoint);
             }
-            SwarmEvent::ConnectionClosed { connection_id, .. } => {
+            SwarmEvent::ConnectionClosed { connection_id, num_established, .. } => {
+                self.connections.must_name_topics |= num_established > 0;
                 self.connections.open.remove(&connection_id);
                 self.publish_links();
             }
-            SwarmEvent::OutgoingConnectionError { connection_id, error, .. } => {
+            SwarmEvent::OutgoingConnectionError { connection_id, peer_id, error } => {
+                peer_id.into_iter().for_each(|peer| self.connections.dialler.failed(peer, Instant::now()));
                 tracing::debug!("the mesh: {error}");
                 _ = self
                     .connections

@@ -16,7 +16,7 @@ use super::{Agent, autosign, preseed, vouching};
 use crate::Reply;
 use crate::node::{Node, blocking, too_many_pending, unexpected_outcome};
 
-const WAIT_MAX: Duration = Duration::from_secs(20);
+pub const WAIT_MAX: Duration = Duration::from_secs(20);
 const VERSION_CHARS_MAX: usize = 64;
 
 pub struct Service(pub Arc<Node>);
@@ -79,7 +79,7 @@ fn reply(node: &Node, agent: &Agent, request: &EnrolRequest, state: KeyState) ->
     }))
 }
 
-fn key_of(agent: &Agent, state: KeyState) -> Key {
+pub fn key_of(agent: &Agent, state: KeyState) -> Key {
     let (id, public_key, address) = (agent.id.to_string(), agent.public_key.clone(), agent.address.clone());
     Key { id, state: state.into(), public_key, address, ..Key::default() }
 }
@@ -93,7 +93,7 @@ async fn standing(node: &Node, agent: &Agent, request: &EnrolRequest) -> Result<
     })
 }
 
-async fn policy(node: &Arc<Node>, agent: &Agent, request: &EnrolRequest) -> std::io::Result<KeyState> {
+pub async fn policy(node: &Arc<Node>, agent: &Agent, request: &EnrolRequest) -> std::io::Result<KeyState> {
     // It reads files, on threads that the log needs too.
     static TURNS: Semaphore = Semaphore::const_new(2);
     let turn = TURNS.acquire().await;
@@ -124,6 +124,10 @@ async fn register(node: &Arc<Node>, agent: &Agent, request: &EnrolRequest) -> Re
     {
         return Ok(KeyState::Accepted);
     }
+    list(node, agent, key).await
+}
+
+pub async fn list(node: &Node, agent: &Agent, key: Key) -> Result<KeyState, Status> {
     let (view, max_pending) = (node.view(), node.options.max_pending_keys);
     match brine_store::enrolment(&view, &key)? {
         (state, false) => return Ok(state),

@@ -5,6 +5,7 @@ mod enrolment;
 pub mod preseed;
 mod service;
 mod session;
+mod site_enrolment;
 mod vouching;
 
 use std::sync::Arc;
@@ -16,6 +17,7 @@ use brine_proto::net::{self, Caller, Rank};
 use brine_proto::wire::agents_server::AgentsServer;
 use brine_proto::wire::command::Action;
 use brine_proto::wire::enrolment_server::EnrolmentServer;
+use brine_proto::wire::site_enrolment_server::SiteEnrolmentServer;
 use brine_proto::wire::{AGENT_HEADER, Command, ENROL_BYTES_MAX, FROM_AGENT_BYTES_MAX, Speaker};
 use brine_store::Read;
 use bytes::Bytes;
@@ -38,6 +40,8 @@ const PING_TIMEOUT: Duration = Duration::from_secs(6);
 pub async fn serve(node: Arc<Node>, listener: TcpListener, desk: Desk) -> Result<()> {
     let enrolment =
         EnrolmentServer::new(enrolment::Service(node.clone())).max_decoding_message_size(ENROL_BYTES_MAX);
+    let sites = SiteEnrolmentServer::new(site_enrolment::Service(node.clone()))
+        .max_decoding_message_size(ENROL_BYTES_MAX);
     let agents =
         AgentsServer::new(service::Service(node.clone())).max_decoding_message_size(FROM_AGENT_BYTES_MAX);
     let (gate, identity) = (node.clone(), node.cluster.identity().clone());
@@ -65,6 +69,7 @@ pub async fn serve(node: Arc<Node>, listener: TcpListener, desk: Desk) -> Result
         .http2_keepalive_interval(Some(PING_INTERVAL))
         .http2_keepalive_timeout(Some(PING_TIMEOUT))
         .add_service(InterceptedService::new(enrolment, one_at_a_time))
+        .add_service(InterceptedService::new(sites, one_at_a_time))
         .add_service(InterceptedService::new(agents, move |request| only_accepted(&gate, request)))
         .add_service(InterceptedService::new(desk.clone().repairs(), only_operators.clone()))
         .add_service(InterceptedService::new(desk.service(), only_operators))

@@ -21,8 +21,8 @@ use super::revisions::{self, Author};
 use super::scan::{self, Scan, Scanner};
 use super::standing::{Found, Standing, judge};
 use super::{replication, setting};
-use crate::masters;
 use crate::node::{Node, blocking};
+use crate::{masters, sites};
 
 /// Folders are polled, which also works on NFS. A large tree is polled less often, to keep to a share of a core.
 const POLL_INTERVAL_MIN: Duration = Duration::from_millis(500);
@@ -126,6 +126,9 @@ impl Folders {
         tree: Tree,
         must_settle: bool,
     ) -> Result<(FolderState, String), Status> {
+        if sites::inherits(node, tree) {
+            return Ok((FolderState::Unused, "the parent's are inherited".to_owned()));
+        }
         let current = node.view().current_revision(tree)?;
         let scan = match self.scan(node, tree).await {
             Ok(scan) => scan,
@@ -202,18 +205,28 @@ pub async fn glance(node: &Arc<Node>, tree: Tree) -> Result<FolderStatus, Status
     look_until_steady(node, tree, true).await
 }
 
+async fn sync_others(node: &Node, tree: Tree) -> Result<(), Status> {
+    let reachable = node.presence.reachable_masters();
+    let ask = async |other| {
+        masters::client(node, &other, Lane::Control)?.sync_folders(TreeRef { tree: tree.into() }).await
+    };
+    let asked = masters::others(node).into_iter().filter(|other| reachable.contains(&other.id)).map(ask);
+    _ = timeout(PEER_SYNC_TIMEOUT, join_all(asked)).await;
+    node.barrier().await
+}
+
+/// Readies a tree for a job from a parent, whose operator may have edited any master's folders.
+pub async fn sync_everywhere(node: &Arc<Node>, tree: Tree) -> Result<(), Status> {
+    // Folders that cannot be committed are logged as they are watched, and must not hold up the parent's jobs.
+    tokio::join!(sync(node, tree), sync_others(node, tree)).1
+}
+
 /// Readies a tree for a job through this master, and returns a warning for the operator if there is one.
 pub async fn prepare(node: &Arc<Node>, tree: Tree) -> Result<Option<String>, Status> {
     let mut status = sync(node, tree).await?;
     if status.state() == FolderState::Diverged {
         // Masters that share a folder, or all pull at once, may each have missed a step that another saw.
-        let reachable = node.presence.reachable_masters();
-        let ask = async |other| {
-            masters::client(node, &other, Lane::Control)?.sync_folders(TreeRef { tree: tree.into() }).await
-        };
-        let asked = masters::others(node).into_iter().filter(|other| reachable.contains(&other.id)).map(ask);
-        _ = timeout(PEER_SYNC_TIMEOUT, join_all(asked)).await;
-        node.barrier().await?;
+        sync_others(node, tree).await?;
         status = sync(node, tree).await?;
     }
     let (setting, master) = (setting(tree), &node.options.id);
@@ -244,6 +257,10 @@ pub async fn publish(
     author: Author,
     force: bool,
 ) -> Result<ContentChange, Status> {
+    if sites::inherits(node, tree) {
+        let (revision, notes) = (node.view().current_revision(tree)?, vec![revisions::INHERITED.to_owned()]);
+        return Ok(ContentChange { tree: tree.into(), revision, changed: vec![], notes });
+    }
     let mut folders = node.content.shelf(tree).folders.lock().await;
     let (setting, current) = (setting(tree), node.view().current_revision(tree)?);
     let scan = folders.scan(node, tree).await;

@@ -21,11 +21,11 @@ use brine_store::Read;
 use parking_lot::Mutex;
 use tonic::Status;
 
-pub use folders::{glance, prepare, publish, sync, watch_folders};
+pub use folders::{glance, prepare, publish, sync, sync_everywhere, watch_folders};
 pub use mending::{Stock, distinct, scrub};
 pub use pull::pull;
 pub use replication::{hold, holds_everything, keep_bodies, open};
-pub use revisions::{Author, roll_back};
+pub use revisions::{Author, adopt, roll_back};
 
 use crate::node::Node;
 

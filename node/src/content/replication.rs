@@ -25,8 +25,8 @@ use tonic::{Code, Status};
 
 use super::scan::Scan;
 use super::{Shelf, hash, mending};
-use crate::masters;
 use crate::node::{Node, blocking};
+use crate::{masters, sites};
 
 const RETRY_INTERVAL: Duration = Duration::from_secs(2);
 const COLLECT_INTERVAL: Duration = Duration::from_secs(300);
@@ -125,11 +125,17 @@ async fn fetch(
     shelf: &Shelf,
     manifest: Hash,
     hashes: &[Hash],
-    source: Option<u64>,
+    mut source: Option<u64>,
 ) -> Result<(), Status> {
-    let mut others = masters::others(node);
+    let (mut others, mut troubles) = (masters::others(node), Vec::new());
+    if sites::inherits(node, shelf.tree) && !hashes.iter().all(|hash| shelf.bodies.has(*hash)) {
+        match inherit(node, manifest, hashes).await {
+            Ok(leader) => source = Some(leader),
+            Err(status) => troubles.push(format!("the parent: {}", describe(&status))),
+        }
+    }
     others.sort_by_key(|other| Some(other.id) != source);
-    let (mut others, mut troubles) = (others.into_iter(), Vec::new());
+    let mut others = others.into_iter();
     loop {
         let missing: Vec<Hash> = hashes.iter().copied().filter(|hash| !shelf.bodies.has(*hash)).collect();
         if missing.is_empty() {
@@ -153,6 +159,20 @@ async fn fetch(
             Ok(()) => {}
         }
     }
+}
+
+/// Has the leader fetch bodies from the parent, and returns the leader's id.
+async fn inherit(node: &Node, manifest: Hash, hashes: &[Hash]) -> Result<u64, Status> {
+    let roster = node.cluster.roster();
+    let leader = roster.leader.and_then(|id| roster.members.get(&id)).ok_or_else(|| node.no_quorum())?;
+    if leader.id == node.cluster.me().id {
+        sites::fetch_from_parent(node, manifest, hashes).await?;
+    } else {
+        let request =
+            HoldRequest { tree: Tree::Files.into(), manifest: manifest.into(), source: 0, target: leader.id };
+        masters::client(node, leader, Lane::Transfer)?.hold(request).await?;
+    }
+    Ok(leader.id)
 }
 
 /// The tree that a pin names. Its reads block, and fetch bodies that have not reached this master yet.

@@ -14,6 +14,9 @@ use tonic::Status;
 use super::{hash, replication};
 use crate::node::{Node, unexpected_outcome};
 
+pub const INHERITED: &str =
+    "the file roots are the parent's, by `syndic_inherit_file_roots`; change them there";
+
 /// Who asked for a revision. It is empty for an automatic one.
 #[derive(Default)]
 pub struct Author {
@@ -52,6 +55,19 @@ pub async fn commit(
     Ok(revision)
 }
 
+/// Fetches a manifest that another site has made, and commits it.
+pub async fn adopt(
+    node: &Arc<Node>,
+    tree: Tree,
+    hash: Hash,
+    over: Option<&Revision>,
+    note: String,
+) -> Result<(), Status> {
+    replication::hold(node, tree, hash, None).await?;
+    let manifest = replication::manifest(node, tree, hash).await?;
+    commit(node, tree, (hash, &manifest), over, Author { note, ..Author::default() }).await.map(drop)
+}
+
 pub async fn manifest_of(node: &Arc<Node>, revision: Option<&Revision>) -> Result<Manifest, Status> {
     match revision {
         Some(revision) => replication::manifest(node, revision.tree(), hash(&revision.manifest)?).await,
@@ -74,6 +90,9 @@ pub async fn roll_back(
     number: Option<u64>,
     author: Author,
 ) -> Result<ContentChange, Status> {
+    if crate::sites::inherits(node, tree) {
+        return Err(Status::failed_precondition(INHERITED));
+    }
     let mut change = ContentChange { tree: tree.into(), ..ContentChange::default() };
     if let Some(Answer::Revision(revision)) = node.view().past_outcome(&author.request_id)? {
         return Ok(ContentChange { revision: Some(revision), ..change });

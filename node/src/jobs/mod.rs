@@ -3,11 +3,13 @@
 pub mod outage;
 mod patience;
 mod publish;
+mod standing;
 mod sweep;
 mod targeting;
 mod watch;
 
 pub use publish::publish;
+pub use standing::{may_answer, reports, shown};
 pub use sweep::sweep_forever;
-pub use targeting::resolve;
-pub use watch::{may_answer, reports, watch};
+pub use targeting::{Found, find, matches_for_parent, resolve};
+pub use watch::watch;

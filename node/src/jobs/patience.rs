@@ -48,6 +48,11 @@ impl Patience {
                 _ => false,
             }
     }
+
+    /// Whether to wait for a site that is in contact to say that a target which was withdrawn has expired.
+    pub fn waits_for_site(self) -> bool {
+        self.overdue < self.gather_timeout.max(FAILOVER) + FAILOVER
+    }
 }
 
 /// How to report a target that is still open.

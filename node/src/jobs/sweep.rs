@@ -28,6 +28,8 @@ const FINISHED_STAYS: u64 = 5 * SECOND;
 const RUNNING_STAYS: u64 = 7 * 86_400 * SECOND;
 /// The same for one whose agent had its result already.
 const RECORDING_STAYS: u64 = 60 * SECOND;
+/// The same for one that waits only for other sites, in a full cache. A dead site must not fill the disk.
+const ABROAD_STAYS: u64 = 3600 * SECOND;
 
 pub async fn sweep_forever(node: Arc<Node>) -> anyhow::Result<()> {
     // The time on this master's clock some rounds ago, if it has led since. A clock that is ahead or that
@@ -67,6 +69,9 @@ async fn sweep(node: &Node, now: u64, forget_before: Option<u64>) -> Result<(), 
         node.act(Action::Evict(Evict { jids })).await?;
         node.barrier().await?;
     }
+    if let Some(then) = forget_before {
+        crate::sites::forget_receipts(node, then.min(now)).await?;
+    }
     if let Some(before) = forget_before.map(|then| then.min(now.saturating_sub(REQUESTS_REMEMBERED)))
         && node.read(move |view| view.has_requests_before(before)).await?
     {
@@ -95,8 +100,11 @@ fn evictable(view: &View, now: u64, keep: u64, bytes_max: u64) -> io::Result<Vec
             return Ok(ControlFlow::Break(()));
         }
         let idle = now.saturating_sub(progress.updated);
+        let waits_only_for_sites = progress.running == progress.remote && now > progress.deadline;
         let stays = match (progress.running, progress.recorded) {
+            _ if progress.unreported > 0 => RUNNING_STAYS,
             (0, _) => FINISHED_STAYS,
+            _ if waits_only_for_sites && excess > 0 => ABROAD_STAYS,
             (_, true) => RECORDING_STAYS,
             (_, false) => RUNNING_STAYS,
         };

@@ -7,14 +7,15 @@ use std::time::Duration;
 
 use brine_proto::Jid;
 use brine_proto::wire::command::Action;
-use brine_proto::wire::{Ending, Expire, Target, TargetReport, TargetStatus, WatchEvent, WatchRequest};
+use brine_proto::wire::{Expire, TargetReport, TargetStatus, WatchEvent, WatchRequest};
 use brine_store::{Read, View};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout};
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::Status;
 
-use super::patience::{Contact, Patience, standing};
+use super::patience::Patience;
+use super::standing::{Open, report};
 use crate::node::Node;
 
 /// How often the open targets are looked over.
@@ -58,8 +59,8 @@ impl Watcher {
         while !self.sender.is_closed() {
             let progress = self.node.view().progress(jid)?.ok_or_else(evicted)?;
             if self.request.cursor < progress.endings {
-                let cursor = self.request.cursor;
-                let ended = self.node.read(move |view| endings_from(&view, jid, cursor)).await?;
+                let (node, cursor) = (self.node.clone(), self.request.cursor);
+                let ended = self.node.read(move |view| endings_from(&node, &view, jid, cursor)).await?;
                 if ended.is_empty() {
                     return Err(evicted());
                 }
@@ -78,8 +79,7 @@ impl Watcher {
         Ok(())
     }
 
-    async fn send(&self, endings: Vec<(String, Ending)>) {
-        let reports = endings.into_iter().map(|(agent, ending)| report(&self.node, agent, ending)).collect();
+    async fn send(&self, reports: Vec<TargetReport>) {
         _ = self.sender.send(Ok(WatchEvent { cursor: self.request.cursor, reports })).await;
     }
 
@@ -97,17 +97,23 @@ impl Watcher {
         let gather_timeout = Duration::from_millis(self.request.gather_timeout_ms);
         let patience = Patience { overdue, gather_timeout, quorate: node.quorate_since.lock().elapsed() };
         let (mut finished, mut expiring, mut left_open) = (true, BTreeMap::<_, Vec<_>>::new(), Vec::new());
-        for (id, target) in node.read(move |view| view.targets(jid)).await? {
-            let (status, contact) = (target.status(), contact(node, &id));
-            if !status.is_open() {
+        for (name, target) in node.read(move |view| view.targets(jid)).await? {
+            if !target.status().is_open() {
                 continue;
-            } else if patience.waits_for(status, contact) {
+            }
+            let open = Open::of(node, &name, &target);
+            let (is_queued, withdrawn) =
+                (open.status == TargetStatus::Queued, open.far.filter(|far| far.is_withdrawn));
+            if patience.waits_for(open.status, open.contact) {
                 finished = false;
-            } else if status == TargetStatus::Queued && !self.request.keep_queued {
-                expiring.entry(standing(status, contact).reason).or_default().push(id);
+            } else if is_queued && withdrawn.is_none() && !self.request.keep_queued {
+                expiring.entry(open.reason_to_expire()).or_default().push(name);
+                finished = false;
+            } else if is_queued && withdrawn.is_some_and(|far| far.is_in_contact) && patience.waits_for_site()
+            {
                 finished = false;
             } else {
-                left_open.push((id, standing(status, contact)));
+                left_open.push(report(node, &name, &target, None));
             }
         }
         // They are reported as endings, once it is certain that no claim got in first.
@@ -123,45 +129,15 @@ impl Watcher {
     }
 }
 
-fn endings_from(view: &View, jid: u64, cursor: u64) -> io::Result<Vec<(String, Ending)>> {
-    let (mut endings, mut bytes) = (Vec::new(), 0);
-    while endings.len() < EVENT_REPORTS_MAX
+fn endings_from(node: &Node, view: &View, jid: u64, cursor: u64) -> io::Result<Vec<TargetReport>> {
+    let (mut reports, mut bytes) = (Vec::new(), 0);
+    while reports.len() < EVENT_REPORTS_MAX
         && bytes < EVENT_BYTES
-        && let Some(id) = view.nth_ended(jid, cursor + endings.len() as u64)?
-        && let Some(ending) = view.ending(jid, &id)?
+        && let Some(name) = view.nth_ended(jid, cursor + reports.len() as u64)?
+        && let (Some(target), Some(ending)) = (view.target(jid, &name)?, view.ending(jid, &name)?)
     {
         bytes += ending.value.len();
-        endings.push((id, ending));
+        reports.push(report(node, &name, &target, Some(ending)));
     }
-    Ok(endings)
-}
-
-pub(super) fn contact(node: &Node, id: &str) -> Contact {
-    match node.presence.last_session(id) {
-        Some(seen) if seen.sighting.connected => Contact::Connected,
-        Some(seen) if seen.with_master => Contact::Orphaned(seen.age()),
-        Some(seen) => Contact::Left(seen.age()),
-        None => Contact::Unseen,
-    }
-}
-
-/// Whether an agent is connected, or likely to be in a moment.
-pub fn may_answer(node: &Node, id: &str) -> bool {
-    let quorate = node.quorate_since.lock().elapsed();
-    let patience = Patience { overdue: Duration::ZERO, gather_timeout: Duration::ZERO, quorate };
-    patience.waits_for(TargetStatus::Queued, contact(node, id))
-}
-
-pub(super) fn report(node: &Node, agent: String, ending: Ending) -> TargetReport {
-    let last_seen = node.presence.last_session(&agent).map_or(0, |seen| seen.time());
-    TargetReport { agent, ending: Some(ending), last_seen }
-}
-
-/// Every target of a job as it stands, with no waiting.
-pub fn reports(node: &Node, view: &View, jid: u64) -> io::Result<Vec<TargetReport>> {
-    let describe = |(id, target): (String, Target)| {
-        let ending = view.ending(jid, &id)?.unwrap_or_else(|| standing(target.status(), contact(node, &id)));
-        Ok(report(node, id, ending))
-    };
-    view.targets(jid)?.into_iter().map(describe).collect()
+    Ok(reports)
 }

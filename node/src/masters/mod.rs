@@ -73,6 +73,7 @@ pub fn own_state(node: &Node) -> MasterState {
         version: VERSION.to_owned(),
         applied,
         compacted,
+        mesh_dropped: node.sites.dropped(),
         agents: node.presence.own_sessions(),
         free_disk_bytes: disk::free_space(&node.options.data_dir).map_or(0, |(free, _)| free),
         folders: TREES.map(|tree| node.content.shelf(tree).status()).into(),

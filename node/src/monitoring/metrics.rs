@@ -15,6 +15,7 @@ use prometheus_client::registry::Registry;
 
 use crate::masters::{other_states, own_state};
 use crate::node::Node;
+use crate::sites::{self, Reach};
 
 macro_rules! metrics {
     ($($name:ident: $kind:ty = $new:expr, $help:literal;)*) => {
@@ -70,8 +71,16 @@ const GAUGES: &[(&str, &str, Reading)] = &[
     ("keys_unaccepted", "Keys that are pending, denied or rejected", |node| Ok(node.view().totals()?.unaccepted_keys)),
     ("jobs_open", "Jobs with a queued or running target", |node| Ok(node.view().open_jobs()?.len() as u64)),
     ("job_cache_bytes", "The size of the job cache", |node| Ok(node.view().totals()?.job_cache_bytes)),
+    ("sites_below", "Sites below this one, at any depth", |node| Ok(sites::atlas(node)?.below.len() as u64)),
+    ("sites_unreachable", "Those of them that are out of contact", unreachable_sites),
+    ("mesh_dropped", "Messages and connections from other sites that this master has turned away", |node| Ok(node.sites.dropped().values().sum())),
     ("disk_free_bytes", "Free space under data_dir", |node| Ok(own_state(node).free_disk_bytes)),
 ];
+
+fn unreachable_sites(node: &Node) -> io::Result<u64> {
+    Ok(sites::atlas(node)?.below.keys().filter(|site| sites::reach(node, site) != Some(Reach::Up)).count()
+        as u64)
+}
 
 fn lag(node: &Node) -> u64 {
     let furthest = other_states(node).iter().map(|(_, state)| state.applied).max().unwrap_or(0);

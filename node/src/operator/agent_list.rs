@@ -3,14 +3,22 @@
 use std::collections::HashMap;
 use std::io;
 
-use brine_proto::wire::{AgentReport, Key, KeyState};
+use brine_proto::wire::{AgentReport, Key, KeyState, Whereabouts};
+use brine_proto::{Jid, names};
 use brine_raft::Roster;
 use brine_store::{Read, View};
 
 use crate::node::Node;
 use crate::presence::Seen;
+use crate::sites::roll::{self, Listed};
+use crate::sites::{self, Reach};
 
-pub fn list(node: &Node, view: &View, with_grains: bool) -> io::Result<Vec<AgentReport>> {
+pub fn list(
+    node: &Node,
+    view: &View,
+    everyone: &[Listed],
+    with_grains: bool,
+) -> io::Result<Vec<AgentReport>> {
     let (roster, strangers) = (node.cluster.roster(), node.presence.strangers());
     let (misdirected, knocking): (Vec<_>, Vec<_>) =
         strangers.iter().partition(|seen| seen.sighting.wrong_cluster);
@@ -18,9 +26,13 @@ pub fn list(node: &Node, view: &View, with_grains: bool) -> io::Result<Vec<Agent
     let mut reports = Vec::new();
     for key in view.all_keys()? {
         reports.push(match key.state() {
+            KeyState::Accepted if key.site => continue,
             KeyState::Accepted => accepted(node, view, &roster, key, with_grains)?,
             _ => unaccepted(&roster, knocking.get(&key.id).copied(), key),
         });
+    }
+    for listed in everyone.iter().filter(|listed| listed.source.is_some()) {
+        reports.push(in_lower_site(node, view, listed, with_grains)?);
     }
     for seen in misdirected.into_iter().filter(|seen| !node.presence.is_connected(&seen.sighting.id)) {
         let detail =
@@ -82,6 +94,27 @@ fn accepted(
     })
 }
 
+fn in_lower_site(node: &Node, view: &View, listed: &Listed, with_grains: bool) -> io::Result<AgentReport> {
+    let (site, facts) = (names::site_of(&listed.name).unwrap_or_default(), listed.facts(view)?);
+    let Whereabouts { connected, last_seen, address, .. } = roll::whereabouts(node, &listed.name);
+    let detail = match sites::reach(node, site) {
+        Some(Reach::Down { .. }) => "its site is out of contact; see `brine mesh status`",
+        _ if listed.is_contested => "another site has an agent with this id too",
+        _ => "",
+    };
+    Ok(AgentReport {
+        id: listed.shown().to_owned(),
+        site: site.to_owned(),
+        status: if connected { "connected" } else { "disconnected" }.to_owned(),
+        detail: detail.to_owned(),
+        last_seen: if connected { Jid::now().0 } else { last_seen },
+        version: facts.version,
+        grains: if with_grains { facts.grains } else { bytes::Bytes::new() },
+        address,
+        ..AgentReport::default()
+    })
+}
+
 fn unaccepted(roster: &Roster, knock: Option<&Seen>, key: Key) -> AgentReport {
     let id = &key.id;
     let detail = match key.state() {
@@ -89,6 +122,7 @@ fn unaccepted(roster: &Roster, knock: Option<&Seen>, key: Key) -> AgentReport {
             format!("another key has this id; if this machine replaces that one, run `salt-key -d {id}`")
         }
         KeyState::Rejected => format!("to let it in, run `salt-key -a {id} --include-rejected`"),
+        _ if key.site => format!("it is a site; to let it in, run `salt-key -a {id}`"),
         _ => format!("to let it in, run `salt-key -a {id}`"),
     };
     let seen = knock.map(|seen| sighted(roster, seen));

@@ -5,10 +5,10 @@ use brine_proto::wire::operations_server::Operations;
 use brine_proto::wire::outcome::Result as Answer;
 use brine_proto::wire::{
     AgentList, ChangeKeys, ChangeKeysRequest, ClusterReport, Command, ContentChanges, ContentReport,
-    DrainRequest, Drained, Empty, Finalized, KeyList, KeysChanged, ListAgentsRequest, MasterName,
+    DrainRequest, Drained, Empty, Finalized, KeyList, KeysChanged, ListAgentsRequest, MasterName, MeshReport,
     PublishContentRequest, PublishRequest, Published, PullContentRequest, RemoveMasterRequest, Resolved,
-    Revisions, RollBackRequest, RunReply, RunRequest, TREES, Targeting, USER_HEADER, WatchEvent,
-    WatchRequest,
+    Revisions, RollBackRequest, RunReply, RunRequest, TREES, Targeting, Trace, TraceRequest, USER_HEADER,
+    WatchEvent, WatchRequest,
 };
 use brine_store::Read;
 use tokio_stream::wrappers::ReceiverStream;
@@ -18,7 +18,7 @@ use super::{Desk, agent_list, status};
 use crate::content::{self, Author};
 use crate::masters::{changes, drain};
 use crate::node::unexpected_outcome;
-use crate::{Reply, jobs, runners};
+use crate::{Reply, jobs, runners, sites};
 
 pub fn user<T>(request: &Request<T>) -> String {
     let name = request.metadata().get_bin(USER_HEADER).and_then(|name| name.to_bytes().ok());
@@ -101,9 +101,19 @@ impl Operations for Desk {
 
     async fn list_agents(&self, request: Request<ListAgentsRequest>) -> Reply<AgentList> {
         let (node, with_grains) = (self.current_node().await?, request.get_ref().with_grains);
-        let lister = node.clone();
-        let agents = node.read(move |view| agent_list::list(&lister, &view, with_grains)).await?;
+        let (lister, everyone) = (node.clone(), sites::roll::everyone(&node).await?);
+        let agents = node.read(move |view| agent_list::list(&lister, &view, &everyone, with_grains)).await?;
         Ok(Response::new(AgentList { agents }))
+    }
+
+    async fn mesh_status(&self, _: Request<Empty>) -> Reply<MeshReport> {
+        sites::report(&self.current_node().await?).await.map(Response::new)
+    }
+
+    async fn trace(&self, request: Request<TraceRequest>) -> Reply<Trace> {
+        sites::trace(&self.current_node().await?, user(&request), &request.get_ref().agent)
+            .await
+            .map(Response::new)
     }
 
     async fn content_status(&self, _: Request<Empty>) -> Reply<ContentReport> {

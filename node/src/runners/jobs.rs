@@ -336,7 +336,7 @@ struct Active {}
 
 impl Runner for Active {
     async fn run(self, context: Context) -> Result<Return, Status> {
-        let everyone = context.node.read(|view| view.accepted_ids()).await?;
+        let everyone = context.everyone().await?;
         let mut active = Map::new();
         for (agent, running) in
             context.ask(context.in_contact(&everyone), "saltutil.running", &Timeouts::default()).await?
@@ -371,6 +371,6 @@ async fn describe_active(context: &Context, process: &Value) -> Result<Map, Stat
         "User" => field("user"),
         "StartTime" => show_time(jid),
         "Running" => Value::List(Vec::new()),
-        "Returned" => returned.map(|(id, _)| id).collect::<Value>(),
+        "Returned" => returned.map(|(name, target)| crate::jobs::shown(&name, &target)).collect::<Value>(),
     })
 }

@@ -4,12 +4,14 @@ use std::cmp::Ordering;
 
 use brine_modules::Arguments;
 use brine_proto::wire::command::Action;
-use brine_proto::wire::{ChangeKeys, Command, KeyChange, KeyState, Targeting, request_id};
-use brine_proto::{Map, Return, VERSION, Value, map};
+use brine_proto::wire::{ChangeKeys, Command, KeyChange, KeyState, request_id};
+use brine_proto::{Map, Return, VERSION, Value, map, names};
 use brine_store::{Read, View};
 use tonic::Status;
 
 use super::{Context, Entry, Runner, Timeouts, runner};
+use crate::jobs::Found;
+use crate::sites::roll::{self, Listed};
 
 pub(super) const RUNNERS: &[Entry] = &[
     runner::<Both>(&["manage.status"]),
@@ -49,22 +51,22 @@ struct Up {
 
 impl Up {
     /// Those that answer, and those that do not.
-    async fn ping(
-        &self,
-        context: &Context,
-        asks_everyone: bool,
-    ) -> Result<(Vec<String>, Vec<String>), Status> {
-        let agents =
-            crate::jobs::resolve(&context.node, &Targeting::new(&self.tgt_type, &self.tgt)).await?.agents;
-        let asked = if asks_everyone { agents.clone() } else { context.in_contact(&agents) };
+    async fn ping(&self, context: &Context, asks_everyone: bool) -> Result<(Vec<Found>, Vec<Found>), Status> {
+        let agents = context.find(&self.tgt_type, &self.tgt).await?;
+        let everyone = || agents.iter().map(|found| found.name.clone()).collect();
+        let asked = if asks_everyone { everyone() } else { context.in_contact(&agents) };
         let answers = context.ask(asked, "test.ping", &self.timeouts).await?;
-        Ok(agents.into_iter().partition(|id| answers.contains_key(id.as_str())))
+        Ok(agents.into_iter().partition(|found| answers.contains_key(found.shown.as_str())))
     }
+}
+
+fn ids(agents: Vec<Found>) -> Value {
+    agents.into_iter().map(|found| found.shown).collect()
 }
 
 impl Runner for Up {
     async fn run(self, context: Context) -> Result<Return, Status> {
-        Ok(Return::ok(self.ping(&context, false).await?.0))
+        Ok(Return::ok(ids(self.ping(&context, false).await?.0)))
     }
 }
 
@@ -81,14 +83,14 @@ struct Both {
 impl Runner for Both {
     async fn run(self, context: Context) -> Result<Return, Status> {
         let (up, down) = self.ping.ping(&context, false).await?;
-        Ok(Return::ok(map! { "up" => up, "down" => down }))
+        Ok(Return::ok(map! { "up" => ids(up), "down" => ids(down) }))
     }
 }
 
 /// Lists the agents that do not answer a ping.
 #[derive(Arguments)]
 struct Down {
-    /// Delete their keys too.
+    /// Delete their keys too. Those of agents in lower sites stay.
     #[arg(default = false)]
     removekeys: bool,
     #[arg(flatten)]
@@ -101,12 +103,13 @@ impl Runner for Down {
         let (_, down) = self.ping.ping(&context, self.removekeys).await?;
         if self.removekeys {
             let view = context.node.view();
+            let own = down.iter().map(|found| &found.name).filter(|name| names::site_of(name).is_none());
             let deletion = |id: &String| Ok(KeyChange { key: view.key(KeyState::Accepted, id)?, to: None });
-            let changes = down.iter().map(deletion).collect::<std::io::Result<_>>()?;
+            let changes = own.map(deletion).collect::<std::io::Result<_>>()?;
             let action = Some(Action::ChangeKeys(ChangeKeys { changes, user: context.user.clone() }));
             context.node.commit(&Command { request_id: request_id(), speaker: None, action }).await?;
         }
-        Ok(Return::ok(down))
+        Ok(Return::ok(ids(down)))
     }
 }
 
@@ -122,18 +125,18 @@ struct Present {
 
 impl Present {
     async fn list(self, context: &Context, connected: bool) -> Result<Return, Status> {
-        let (presence, mut ids) =
-            (&context.node.presence, context.node.read(|view| view.accepted_ids()).await?);
-        ids.retain(|id| {
-            presence.is_connected(id) == connected
-                && self.subset.as_ref().is_none_or(|subset| subset.contains(id))
+        let locate = |found: Found| (found.shown, roll::whereabouts(&context.node, &found.name));
+        let agents = context.everyone().await?.into_iter().map(locate).filter(|(id, at)| {
+            at.connected == connected && self.subset.as_ref().is_none_or(|subset| subset.contains(id))
         });
-        let with_address =
-            |id: &String| (id.clone(), presence.last_session(id).map(|seen| seen.sighting.address));
         Ok(if self.show_ip {
-            Return::ok(ids.iter().map(with_address).collect::<Map>())
+            Return::ok(
+                agents
+                    .map(|(id, at)| (id, Some(at.address).filter(|address| !address.is_empty())))
+                    .collect::<Map>(),
+            )
         } else {
-            Return::ok(ids)
+            Return::ok(agents.map(|(id, _)| id).collect::<Value>())
         })
     }
 }
@@ -163,23 +166,26 @@ struct Versions {}
 
 impl Runner for Versions {
     async fn run(self, context: Context) -> Result<Return, Status> {
-        let versions = |view: View| {
-            let version = |id: String| Ok((view.facts(&id)?.unwrap_or_default().version, id));
-            view.accepted_ids()?.into_iter().map(version).collect::<std::io::Result<Vec<_>>>()
+        let everyone = roll::everyone(&context.node).await?;
+        let versions = move |view: View| {
+            let version = |listed: Listed| Ok((listed.facts(&view)?.version, listed));
+            everyone.into_iter().map(version).collect::<std::io::Result<Vec<_>>>()
         };
         let numbers = |version: &str| {
             version.split(['.', '-']).map_while(|part| part.parse().ok()).collect::<Vec<u64>>()
         };
         let mut groups = map! { "Master" => VERSION };
-        for (version, id) in context.node.read(versions).await? {
+        for (version, listed) in context.node.read(versions).await? {
             let (group, version) = match numbers(&version).cmp(&numbers(VERSION)) {
-                _ if !context.node.presence.is_connected(&id) => ("Minion offline", Value::Bool(false)),
+                _ if !roll::whereabouts(&context.node, &listed.name).connected => {
+                    ("Minion offline", Value::Bool(false))
+                }
                 Ordering::Less => ("Minion requires update", version.into()),
                 Ordering::Equal => ("Up to date", version.into()),
                 Ordering::Greater => ("Minion newer than master", version.into()),
             };
             if let Value::Map(members) = groups.entry(group.into()).or_insert_with(|| Map::new().into()) {
-                members.insert(id, version);
+                members.insert(listed.shown(), version);
             }
         }
         Ok(Return::ok(groups))

@@ -19,6 +19,7 @@ use futures_util::StreamExt;
 use futures_util::future::BoxFuture;
 use tonic::Status;
 
+use crate::jobs::Found;
 use crate::node::Node;
 
 /// A runner is its arguments and what it does with them. Their doc comment is its help.
@@ -75,6 +76,13 @@ pub async fn run(node: Arc<Node>, user: String, request: RunRequest) -> Result<R
     Ok(RunReply { value: value.encode().into(), retcode, outputter: outputter.unwrap_or_default() })
 }
 
+/// Whether an agent answers a function that takes no arguments.
+pub async fn answers(node: &Arc<Node>, user: String, id: &str, function: &str) -> Result<bool, Status> {
+    let context = Context { node: node.clone(), user };
+    let agents = context.in_contact(&context.find("list", &vec![id.to_owned()].into()).await?);
+    Ok(!context.ask(agents, function, &Timeouts::default()).await?.is_empty())
+}
+
 fn unavailable(function: &str) -> String {
     let hint = suggest::closest(function, entries().map(|(name, _)| name))
         .map_or("`salt-run -d` lists the runners".to_owned(), |meant| format!("did you mean `{meant}`?"));
@@ -98,8 +106,19 @@ struct Timeouts {
 
 impl Context {
     /// Leaves out the agents that have long been gone, for which it is no use to wait out the timeout.
-    fn in_contact(&self, agents: &[String]) -> Vec<String> {
-        agents.iter().filter(|id| crate::jobs::may_answer(&self.node, id)).cloned().collect()
+    fn in_contact(&self, agents: &[impl AsRef<str>]) -> Vec<String> {
+        let names = agents.iter().map(AsRef::as_ref);
+        names.filter(|name| crate::jobs::may_answer(&self.node, name)).map(str::to_owned).collect()
+    }
+
+    /// The matches in this site and below it. Runners only look, so an id that two sites claim stands for both.
+    async fn find(&self, kind: &str, expression: &Value) -> Result<Vec<Found>, Status> {
+        let targeting = Targeting { sites: vec!["*".to_owned()], ..Targeting::new(kind, expression) };
+        Ok(crate::jobs::find(&self.node, &targeting).await?.found)
+    }
+
+    async fn everyone(&self) -> Result<Vec<Found>, Status> {
+        self.find("glob", &"*".into()).await
     }
 
     /// Runs a function on agents, and returns the values of those that answer, sorted by id.

@@ -4,6 +4,7 @@ mod cluster;
 mod general;
 mod python;
 mod rendering;
+mod sites;
 mod states;
 
 use serde::Deserialize;
@@ -73,6 +74,7 @@ pub static TOPICS: &[(&str, &[Setting])] = &[
     ("General", general::SETTINGS),
     ("Cluster, agents and jobs", cluster::SETTINGS),
     ("Files, pillar and rendering", rendering::SETTINGS),
+    ("Sites", sites::SETTINGS),
     ("States and modules", states::SETTINGS),
     ("Python", python::SETTINGS),
 ];

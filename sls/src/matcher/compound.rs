@@ -3,7 +3,7 @@
 use std::iter::Peekable;
 use std::vec::IntoIter;
 
-use brine_proto::{Map, Value};
+use brine_proto::{Map, Value, names};
 
 use super::Test;
 use crate::data::DELIMITER;
@@ -14,6 +14,8 @@ const NESTING_MAX: usize = 64;
 
 /// How many words an expression may have once its nodegroups are written out.
 const WORDS_MAX: usize = 1_000_000;
+
+const SITE_WORD: &str = "site@";
 
 const OPERATORS: [&str; 5] = ["and", "or", "not", "(", ")"];
 
@@ -81,8 +83,12 @@ impl Expansion<'_> {
 
 /// A nodegroup without operators, globs or letters is a list of ids, or of regular expressions.
 fn as_expression(words: Vec<String>) -> Vec<String> {
-    let is_compound =
-        |word: &String| OPERATORS.contains(&word.as_str()) || word.contains('*') || lettered(word).is_some();
+    let is_compound = |word: &String| {
+        OPERATORS.contains(&word.as_str())
+            || word.contains('*')
+            || word.starts_with(SITE_WORD)
+            || lettered(word).is_some()
+    };
     if words.iter().any(is_compound) {
         words
     } else if words.iter().any(|word| word.contains(['(', '[', '{', '\\', '?', '}', ']', ')'])) {
@@ -149,6 +155,9 @@ impl Parser {
 }
 
 fn leaf(word: &str) -> Result<Test, Error> {
+    if let Some(site) = word.strip_prefix(SITE_WORD) {
+        return Ok(Test::Glob(names::at_site(site, "*")));
+    }
     let Some((letter, delimiter, pattern)) = lettered(word) else {
         return Test::parse("glob", word, DELIMITER);
     };

@@ -5,7 +5,7 @@ mod compound;
 use std::collections::HashSet;
 use std::net::IpAddr;
 
-use brine_proto::{Map, Value};
+use brine_proto::{Map, Value, names};
 use ipnet::IpNet;
 
 use crate::data::{Comparison, subdict_match};
@@ -72,7 +72,12 @@ impl Target {
     }
 
     pub fn matches(&self, subject: &Subject) -> bool {
-        self.0.matches(subject)
+        self.0.matches(None, subject)
+    }
+
+    /// For an agent of this site, which the target may also name as `SITE/ID`, or with `site@SITE`.
+    pub fn matches_at(&self, site: &str, subject: &Subject) -> bool {
+        self.0.matches(Some(&names::at_site(site, subject.id)), subject)
     }
 
     pub fn uses_grains(&self) -> bool {
@@ -102,17 +107,19 @@ impl Test {
         })
     }
 
-    fn matches(&self, subject: &Subject) -> bool {
+    fn matches(&self, with_site: Option<&str>, subject: &Subject) -> bool {
         match self {
-            Self::Glob(pattern) => python::fnmatch(pattern, subject.id),
+            Self::Glob(pattern) => {
+                python::fnmatch(pattern, with_site.filter(|_| pattern.contains('/')).unwrap_or(subject.id))
+            }
             Self::Regex(regex) => matches!(regex.matches(subject.id), Ok(Some(_))),
-            Self::List(ids) => ids.contains(subject.id),
+            Self::List(ids) => ids.contains(subject.id) || with_site.is_some_and(|name| ids.contains(name)),
             Self::Grain(lookup) => lookup.matches(subject.grains),
             Self::Pillar(lookup) => lookup.matches(subject.pillar),
             Self::Subnet(subnet) => addresses(subject.grains).any(|address| subnet.contains(&address)),
-            Self::Not(test) => !test.matches(subject),
-            Self::All(tests) => tests.iter().all(|test| test.matches(subject)),
-            Self::Any(tests) => tests.iter().any(|test| test.matches(subject)),
+            Self::Not(test) => !test.matches(with_site, subject),
+            Self::All(tests) => tests.iter().all(|test| test.matches(with_site, subject)),
+            Self::Any(tests) => tests.iter().any(|test| test.matches(with_site, subject)),
         }
     }
 

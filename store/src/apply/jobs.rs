@@ -5,14 +5,15 @@
 
 use std::io;
 
+use brine_proto::names;
 use brine_proto::wire::TargetStatus::{Expired, Interrupted, Queued, Returned, Running};
 use brine_proto::wire::{
-    Ending, EnterJob, Expire, Job, JobProgress, JobRef, KeyState, Publish, RETURN_BYTES_MAX,
-    RETURN_PART_BYTES, Refusal, Report, ReturnPart, Speaker, Target, Verdict,
+    Ending, EnterJob, Expire, Job, JobProgress, JobRef, Publish, RETURN_BYTES_MAX, RETURN_PART_BYTES,
+    Refusal, Report, ReturnPart, Speaker, Target, Verdict,
 };
 use prost::Message;
 
-use super::{Answer, Applied, audit, refuse};
+use super::{Answer, Applied, audit, refuse, sites};
 use crate::transaction::Transaction;
 use crate::{Change, Read, slots};
 
@@ -25,17 +26,18 @@ pub const NOT_HELD: &str = "it was not connected to the master that sent the job
 const TOO_LATE: &str = "it did not ask for the job in time";
 
 pub fn publish(state: &mut Transaction, publish: Publish, now: u64) -> Applied {
-    let Publish { job: Some(job), mut targets, deliver_within_us } = publish else {
+    let Publish { job: Some(job), mut targets, deliver_within_us, below, passage } = publish else {
         return refuse(Refusal::Malformed);
     };
     targets.sort();
     targets.dedup();
     let jid = create(state, job, &targets, now.saturating_add(deliver_within_us), now)?;
     for id in &targets {
-        if state.key(KeyState::Accepted, id)?.is_none() {
+        if !state.has_agent(id)? {
             expire_target(state, jid, id, "its key was removed", now)?;
         }
     }
+    sites::hand_down(state, jid, passage, below, now)?;
     state.announce(Change::Published { jid, targets });
     Ok(Some(Answer::Jid(jid)))
 }
@@ -71,7 +73,7 @@ pub fn enter(state: &mut Transaction, entry: EnterJob, now: u64) -> Applied {
     Ok(None)
 }
 
-fn create(
+pub fn create(
     state: &mut Transaction,
     mut job: Job,
     targets: &[String],
@@ -99,12 +101,33 @@ fn create(
     Ok(jid)
 }
 
+/// Adds an open target to a job that came from another site, or goes to one.
+pub fn add_target(
+    state: &mut Transaction,
+    jid: u64,
+    name: &str,
+    target: &Target,
+    now: u64,
+) -> io::Result<()> {
+    state.put(slots::targets(jid).id(name), target);
+    state.put(slots::open_jobs_of(name).number(jid), &JobRef { jid });
+    state.put(slots::open_jobs().number(jid), &JobRef { jid });
+    let is_remote = u64::from(names::site_of(name).is_some());
+    update_progress(state, jid, TARGET_BYTES, now, |progress| {
+        progress.queued += 1 - is_remote;
+        progress.running += is_remote;
+        progress.remote += is_remote;
+    })
+    .map(drop)
+}
+
 pub fn claim(state: &mut Transaction, agent: &Speaker, jid: u64, now: u64) -> Applied {
     let in_time = state.progress(jid)?.is_some_and(|progress| now <= progress.deadline);
     let verdict = match state.target(jid, &agent.id)? {
         Some(target) if target.status() == Queued && in_time => {
             let running = Target { status: Running.into(), claimant: agent.claimant, updated: now, ..target };
             state.put(slots::targets(jid).id(&agent.id), &running);
+            sites::notify(state, jid, &agent.id, &running)?;
             update_progress(state, jid, 0, now, |progress| {
                 progress.queued -= 1;
                 progress.running += 1;
@@ -131,21 +154,21 @@ pub fn claim(state: &mut Transaction, agent: &Speaker, jid: u64, now: u64) -> Ap
 }
 
 /// A return may replace `interrupted`, which a master can have inferred from an agent's silence.
-fn awaits_return(target: &Target) -> bool {
+pub fn awaits_return(target: &Target) -> bool {
     matches!(target.status(), Running | Interrupted)
 }
 
-pub fn store_part(state: &mut Transaction, agent: &Speaker, part: &ReturnPart, now: u64) -> Applied {
+pub fn add_part(state: &mut Transaction, id: &str, part: &ReturnPart, now: u64) -> Applied {
     if part.number >= PARTS_MAX || part.data.len() > RETURN_PART_BYTES {
         return refuse(Refusal::Malformed);
     }
-    let Some(target) = state.target(part.jid, &agent.id)?.filter(awaits_return) else { return Ok(None) };
+    let Some(target) = state.target(part.jid, id)?.filter(awaits_return) else { return Ok(None) };
     if part.number > target.parts {
         return refuse(Refusal::PartsMissing);
     }
     if part.number == target.parts {
-        state.put(slots::part(part.jid, &agent.id, part.number), &part.data);
-        state.put(slots::targets(part.jid).id(&agent.id), &Target { parts: part.number + 1, ..target });
+        state.put(slots::part(part.jid, id, part.number), &part.data);
+        state.put(slots::targets(part.jid).id(id), &Target { parts: part.number + 1, ..target });
         update_progress(state, part.jid, part.data.len(), now, |_| ())?;
     }
     Ok(None)
@@ -175,7 +198,11 @@ pub fn report(state: &mut Transaction, agent: &Speaker, report: Report, now: u64
 pub fn expire(state: &mut Transaction, expire: &Expire, now: u64) -> Applied {
     let ids = match expire.agents.as_slice() {
         [] => state.targets(expire.jid)?.into_iter().map(|(id, _)| id).collect(),
-        named => named.to_vec(),
+        named => {
+            let remote = Vec::from_iter(named.iter().filter(|name| names::site_of(name).is_some()).cloned());
+            sites::withdraw(state, expire.jid, &remote, &expire.reason)?;
+            named.to_vec()
+        }
     };
     for id in ids {
         expire_target(state, expire.jid, &id, &expire.reason, now)?;
@@ -200,7 +227,7 @@ pub fn interrupt(state: &mut Transaction, jid: u64, reason: &str, now: u64) -> i
     })
 }
 
-fn end(
+pub fn end(
     state: &mut Transaction,
     jid: u64,
     id: &str,
@@ -208,12 +235,15 @@ fn end(
     ending: &Ending,
     now: u64,
 ) -> io::Result<()> {
-    state.put(slots::targets(jid).id(id), &Target { status: ending.status, updated: now, ..target });
+    let (was, target) = (target.status(), Target { status: ending.status, updated: now, ..target });
+    state.put(slots::targets(jid).id(id), &target);
+    sites::notify(state, jid, id, &target)?;
     state.put(slots::ending(jid, id), ending);
     state.delete(slots::open_jobs_of(id).number(jid));
     let progress = update_progress(state, jid, ending.encoded_len(), now, |progress| {
-        progress.queued -= u64::from(target.status() == Queued);
-        progress.running -= u64::from(target.status() == Running);
+        progress.queued -= u64::from(was == Queued);
+        progress.running -= u64::from(was == Running);
+        progress.remote -= u64::from(was == Running && names::site_of(id).is_some());
         progress.endings += 1;
     })?;
     state.put(slots::ending_order(jid, progress.endings - 1), &id.to_owned());
@@ -252,6 +282,7 @@ pub fn evict(state: &mut Transaction, jids: &[u64]) -> Applied {
             }
         }
         (0..progress.endings).for_each(|nth| state.delete(slots::ending_order(jid, nth)));
+        sites::forget_job(state, jid, progress.deadline.max(progress.updated))?;
         state.delete(slots::job(jid));
         state.delete(slots::open_jobs().number(jid));
         state.delete(slots::progress().number(jid));

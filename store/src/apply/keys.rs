@@ -4,7 +4,7 @@ use std::io;
 
 use brine_proto::wire::{ChangeKeys, Enrol, Key, KeyState, KeysOutcome, Refusal};
 
-use super::{Answer, Applied, audit, jobs, refuse};
+use super::{Answer, Applied, audit, jobs, refuse, sites};
 use crate::transaction::Transaction;
 use crate::{Change, Read, slots};
 
@@ -12,7 +12,8 @@ use crate::{Change, Read, slots};
 ///
 /// `key` is in the state that the master's policy gives a new one.
 pub fn enrolment(state: &impl Read, key: &Key) -> io::Result<(KeyState, bool)> {
-    if state.is_accepted(&key.id, &key.public_key)? {
+    let is_the_same = |held: Key| held.public_key == key.public_key && held.site == key.site;
+    if state.key(KeyState::Accepted, &key.id)?.is_some_and(is_the_same) {
         return Ok((KeyState::Accepted, false));
     }
     if state.key(KeyState::Rejected, &key.id)?.is_some() {
@@ -24,7 +25,7 @@ pub fn enrolment(state: &impl Read, key: &Key) -> io::Result<(KeyState, bool)> {
     };
     Ok(match holder {
         None => (key.state(), true),
-        Some(holder) if holder.public_key != key.public_key => {
+        Some(holder) if !is_the_same(holder.clone()) => {
             (KeyState::Denied, state.key(KeyState::Denied, &key.id)?.is_none())
         }
         Some(_) => (key.state(), key.state() != KeyState::Pending),
@@ -82,6 +83,9 @@ pub fn insert(state: &mut Transaction, key: Key, to: KeyState, now: u64) -> io::
     }
     state.update_totals(|totals| totals.unaccepted_keys += u64::from(to != KeyState::Accepted))?;
     state.announce(Change::Key(key.id.clone()));
+    if key.site && to == KeyState::Accepted {
+        sites::admit(state, &key.id, now)?;
+    }
     state.put(slots::keys(to).id(&key.id), &Key { state: to.into(), since: now, ..key });
     Ok(())
 }
@@ -91,7 +95,9 @@ fn remove_if_listed(state: &mut Transaction, listed: &Key, now: u64) -> io::Resu
     let Some(key) = stored.filter(|key| key.public_key == listed.public_key) else { return Ok(None) };
     state.delete(slots::keys(key.state()).id(&key.id));
     state.announce(Change::Key(key.id.clone()));
-    if key.state() == KeyState::Accepted {
+    if key.state() == KeyState::Accepted && key.site {
+        sites::dismiss(state, &key.id)?;
+    } else if key.state() == KeyState::Accepted {
         // The next machine to take this id inherits nothing.
         state.delete(slots::facts(&key.id));
         for jid in state.open_jobs_of(&key.id)? {

@@ -6,6 +6,7 @@ mod content;
 pub mod custody;
 pub mod jobs;
 mod keys;
+mod sites;
 
 use std::io;
 
@@ -19,7 +20,7 @@ pub use jobs::NOT_HELD;
 pub use keys::enrolment;
 
 use crate::transaction::Transaction;
-use crate::{Read, slots};
+use crate::{Change, Read, slots};
 
 /// `None` is plain success.
 type Applied = io::Result<Option<Answer>>;
@@ -74,12 +75,14 @@ fn dispatch(state: &mut Transaction, action: Action, speaker: Option<Speaker>, n
         (Action::RaiseLevel(level), None) => cluster::raise_level(state, &level),
         (Action::RemoveMaster(removal), None) => cluster::remove_master(state, &removal),
         (Action::EnterJob(entry), None) => jobs::enter(state, entry, now),
+        (Action::Site(command), None) => sites::apply(state, command, now),
         (Action::SetFacts(facts), Some(agent)) => {
             state.put(slots::facts(&agent.id), &facts);
+            state.announce(Change::Agent(agent.id));
             Ok(None)
         }
         (Action::Claim(job), Some(agent)) => jobs::claim(state, &agent, job.jid, now),
-        (Action::StorePart(part), Some(agent)) => jobs::store_part(state, &agent, &part, now),
+        (Action::StorePart(part), Some(agent)) => jobs::add_part(state, &agent.id, &part, now),
         (Action::Report(report), Some(agent)) => jobs::report(state, &agent, report, now),
         (Action::Record(job), Some(agent)) => jobs::record(state, &agent, job, now),
         _ => refuse(Refusal::Malformed),

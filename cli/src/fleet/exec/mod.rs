@@ -42,6 +42,7 @@ pub fn run(invocation: &Invocation) -> Result<Exit> {
         publisher.timeout = Duration::ZERO;
     }
     let targeting = flags.targets.targeting(flags.target.as_deref().unwrap_or("*"));
+    publisher.sites.clone_from(&targeting.sites);
     block_on(Exec { flags, session, publisher, calls, targeting }.run(invocation))
 }
 

@@ -10,7 +10,8 @@ use super::flags::Flags;
 use super::tally::Tally;
 use crate::exit::{Exit, Stop};
 use crate::fleet::Session;
-use crate::fleet::job::Outcome;
+use crate::fleet::job::{Outcome, Silence};
+use crate::fleet::words::{age, counted, timestamp};
 use crate::output::{Outputter, Printer, complain, say};
 use crate::settings::is_on;
 
@@ -30,12 +31,22 @@ pub struct Screen<'a> {
     tally: Tally,
     held: BTreeMap<String, Value>,
     held_outputter: Outputter,
+    /// For each site that is out of contact: since when, how many targets it has, and the job.
+    unreachable: BTreeMap<String, (u64, u64, Jid)>,
 }
 
 impl<'a> Screen<'a> {
     pub fn new(mode: Mode, flags: &'a Flags, session: &'a Session, targets: usize) -> Self {
         let tally = Tally::new(targets, flags.progress || stdout().is_terminal());
-        Self { mode, flags, session, tally, held: BTreeMap::new(), held_outputter: Outputter::Nested }
+        Self {
+            mode,
+            flags,
+            session,
+            tally,
+            held: BTreeMap::new(),
+            held_outputter: Outputter::Nested,
+            unreachable: BTreeMap::new(),
+        }
     }
 
     /// Prints a remark. One that Salt does not make goes to standard error, to leave what scripts read alone.
@@ -72,6 +83,12 @@ impl<'a> Screen<'a> {
 
     pub fn show(&mut self, outcome: Outcome) -> Result<()> {
         self.tally.count(&outcome);
+        if let Err(Silence { unreachable: Some((site, since)), .. }) = &outcome.result {
+            self.unreachable.entry(site.clone()).or_insert((*since, 0, outcome.jid)).1 += 1;
+            if !self.flags.verbose {
+                return Ok(());
+            }
+        }
         if outcome.result.is_err() && self.hides_silence() {
             return Ok(());
         }
@@ -101,6 +118,14 @@ impl<'a> Screen<'a> {
             Mode::Docs => {
                 print_docs(held.into_values().filter_map(Value::into_map).flatten().collect(), printer)?
             }
+        }
+        for (site, (since, agents, jid)) in &self.unreachable {
+            let since =
+                timestamp(*since).map(|time| format!(" since {time} ({})", age(*since))).unwrap_or_default();
+            let agents = counted(*agents, "agent");
+            complain(&format!(
+                "Site {site} is unreachable{since}: {agents} unknown; see salt-run jobs.list_job {jid}"
+            ));
         }
         if flags.cli_summary || flags.progress || is_on(&self.session.settings, "cli_summary") {
             let is_salts = self.mode == Mode::Streamed && flags.session.output.output.is_none();

@@ -12,7 +12,8 @@ use tonic::Status;
 
 use super::{Offered, Target};
 use crate::jobs::patience::{Patience, standing};
-use crate::jobs::watch::{REVIEW_INTERVAL, contact, report};
+use crate::jobs::standing::{contact, report};
+use crate::jobs::watch::REVIEW_INTERVAL;
 use crate::node::Node;
 
 /// Its events all have cursor 0, since the job cache will number the endings in an order of its own.
@@ -55,7 +56,10 @@ impl Watcher {
                 };
                 reported.insert(id.clone());
                 _ = sender
-                    .send(Ok(WatchEvent { cursor: 0, reports: vec![report(&self.node, id, ending)] }))
+                    .send(Ok(WatchEvent {
+                        cursor: 0,
+                        reports: vec![report(&self.node, &id, &Default::default(), Some(ending))],
+                    }))
                     .await;
             }
             if !is_waiting {

@@ -1,0 +1,153 @@
+//! A child whose keys are in the wrong hands. The test speaks the mesh's protocol with them.
+
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use brine_mesh::{Config, GOSSIP_BYTES_MAX, Mesh, PeerId, Plan, REQUEST_BYTES_MAX};
+use brine_proto::net::{EndorsedKey, PrivateKey};
+use brine_proto::wire::site_call::Call;
+use brine_proto::wire::target_news::News;
+use brine_proto::wire::{
+    AgentNews, Beacon, Directory, Ending, MatchRequest, Profile, Pull, Pulled, SiteCall, SiteReply,
+    TargetNews, TraceRequest, Upward, Whereabouts,
+};
+use brine_proto::{Hash, Return};
+use prost::Message;
+use serde_json::json;
+use tokio::runtime::Runtime;
+use tonic::Code;
+
+use crate::props::{Gate, await_return, job, publish};
+use crate::support::{Fleet, MESH_PORT, eventually};
+
+struct Impostor {
+    runtime: Runtime,
+    mesh: Mesh,
+}
+
+fn secret_of(site: &Fleet) -> [u8; 32] {
+    let key = PrivateKey::load(&site.masters[0].home.join("root/etc/salt/pki/master/mesh.key"));
+    Hash::of(key.unwrap().unwrap().pem().as_bytes()).0
+}
+
+fn topic_of(site: &Fleet) -> String {
+    let root = EndorsedKey::load(&site.masters[0].home.join("root/etc/salt/pki/master/cluster.key"));
+    format!("brine/site/{:016x}", Hash::of(&root.unwrap().unwrap().public().0).short())
+}
+
+impl Impostor {
+    /// Dials each of `sites`, and listens on the first one's topic.
+    fn start(secret: [u8; 32], sites: &[&Fleet]) -> Self {
+        let (runtime, listen) = (Runtime::new().unwrap(), SocketAddr::from(([127, 0, 0, 1], 0)));
+        let start =
+            async { Mesh::start(Config { secret, listen, silence: Duration::from_secs(60) }).unwrap() };
+        let (mesh, _, driver) = runtime.block_on(start);
+        runtime.spawn(driver);
+        let known = sites.iter().map(|site| (peer_of(site), vec![format!("{}:{MESH_PORT}", site.host(0))]));
+        let wanted = sites.iter().map(|site| peer_of(site)).collect();
+        mesh.follow(Plan { known: known.collect(), wanted, topics: [topic_of(sites[0])].into() });
+        Self { runtime, mesh }
+    }
+
+    fn call(&self, to: &Fleet, as_site: &str, call: Call) -> SiteReply {
+        eventually("the impostor is connected", || self.mesh.link(peer_of(to)), Option::is_some);
+        let body = SiteCall { site: as_site.to_owned(), call: Some(call) }.encode_to_vec();
+        SiteReply::decode(self.runtime.block_on(self.mesh.request(peer_of(to), body.into())).unwrap())
+            .unwrap()
+    }
+
+    /// Gossip may be lost, so this says it until `top` has counted it.
+    fn gossip_until_counted(&self, top: &Fleet, body: &[u8], kind: &str) {
+        let before = dropped(top, kind);
+        let say = || {
+            self.runtime.block_on(self.mesh.gossip(topic_of(top), body.to_vec().into()));
+            dropped(top, kind)
+        };
+        eventually(&format!("{kind} gossip is counted"), say, |now| *now > before);
+    }
+}
+
+fn peer_of(site: &Fleet) -> PeerId {
+    brine_mesh::peer_id(secret_of(site))
+}
+
+fn dropped(site: &Fleet, kind: &str) -> u64 {
+    site.mesh()["dropped"][kind].as_u64().unwrap()
+}
+
+#[test]
+fn a_hostile_child_cannot_command_read_or_answer_for_anyone_else() {
+    let mut top = Fleet::site("top", 1, &[], "");
+    let [mut good, mut evil] = ["good", "evil"].map(|name| Fleet::site(name, 1, &top.hosts(), ""));
+    top.admit("good");
+    top.admit("evil");
+    for (site, id) in [(&mut top, "boss"), (&mut good, "honest"), (&mut evil, "crook")] {
+        site.add_agent(id, 0, "");
+    }
+    top.await_agent("honest", "connected");
+    top.await_agent("crook", "connected");
+    assert_eq!(top.master().salt(&["*", "test.ping"]), json!({"boss": true, "crook": true, "honest": true}));
+    evil.masters[0].kill();
+    let impostor = Impostor::start(secret_of(&evil), &[&top, &good]);
+
+    let gate = Gate::closed(&top);
+    publish(top.master(), &["-L", "boss,honest", "test.echo", "a secret"]);
+    let jid = publish(top.master(), &["--deliver-within", "1h", "*", "cmd.run", &gate.command()]);
+    let body = impostor.call(&top, "evil", Call::Pull(Pull::default())).body;
+    assert!(!body.windows(8).any(|bytes| bytes == b"a secret"), "it reads a job that is not its own");
+    let Pulled { deliveries, directory, .. } = Pulled::decode(body).unwrap();
+    let shared = deliveries.last().unwrap();
+    assert_eq!(Vec::from_iter(shared.targets.iter().map(|target| &target.name)), ["evil/crook"]);
+
+    // It cannot speak as its sibling, act as a parent, or pull from its sibling.
+    for (to, site, call) in [
+        (&top, "good", Call::Pull(Pull::default())),
+        (&top, "evil", Call::Trace(TraceRequest { agent: "boss".into(), user: "root".into() })),
+        (&good, "top", Call::Matches(MatchRequest::default())),
+        (&good, "evil", Call::Pull(Pull::default())),
+    ] {
+        assert_eq!(Code::from(impostor.call(to, site, call).code), Code::PermissionDenied);
+    }
+
+    // It claims its sibling as a site below it, lists an agent there, and answers for everyone.
+    let (forged, mut sites) = (dropped(&top, "forged"), directory.unwrap().sites);
+    sites.sort_by_key(|site| Profile::decode(site.profile.clone()).unwrap().name != "evil");
+    let lie = |name: &str| TargetNews {
+        passage: shared.passage.clone(),
+        name: name.to_owned(),
+        news: Some(News::Ending(Ending::returned(&Return::ok("a lie")))),
+    };
+    let upward = Upward {
+        sites: Some(Directory { sites }),
+        agents: vec![AgentNews {
+            name: "good/ghost".into(),
+            whereabouts: Some(Whereabouts::default()),
+            facts: None,
+        }],
+        targets: ["boss", "top/boss", "good/honest", "evil/crook"].map(lie).into(),
+    };
+    assert_eq!(Code::from(impostor.call(&top, "evil", Call::Push(upward)).code), Code::Ok);
+    assert_eq!(dropped(&top, "forged") - forged, 6, "two sites, an agent and three answers");
+    assert_eq!(job(top.master(), &jid)["Result"].as_object().unwrap().keys().collect::<Vec<_>>(), ["crook"]);
+    assert_eq!(top.master().json(&["exec", "--preview-target", "*"]), json!(["boss", "crook", "honest"]));
+    gate.open();
+    assert_eq!(await_return(top.master(), &jid, "honest"), "through");
+
+    let beacon = |site: &str, term| {
+        Beacon { site: site.to_owned(), term, number: 1, ..Beacon::default() }.encode_to_vec()
+    };
+    impostor.gossip_until_counted(&top, &beacon("good", u64::MAX), "forged");
+    impostor.gossip_until_counted(&top, &beacon("evil", 0), "replayed");
+    impostor.gossip_until_counted(&top, &vec![0; GOSSIP_BYTES_MAX + 1], "oversized");
+    let (before, huge) = (dropped(&top, "oversized"), vec![0; REQUEST_BYTES_MAX + 1]);
+    assert!(impostor.runtime.block_on(impostor.mesh.request(peer_of(&top), huge.into())).is_err());
+    assert!(dropped(&top, "oversized") > before);
+
+    let (before, _stranger) = (dropped(&top, "strangers"), Impostor::start([7; 32], &[&top]));
+    eventually("a stranger is turned away", || dropped(&top, "strangers"), |now| *now > before);
+    assert_eq!(top.await_link("good", "up")["agents_connected"], 1);
+
+    top.master().run(&["key", "-y", "-d", "evil"]).succeeded();
+    eventually("the deleted site is disconnected", || impostor.mesh.link(peer_of(&top)), Option::is_none);
+    assert_eq!(top.master().salt(&["*", "test.ping"]), json!({"boss": true, "honest": true}));
+}
