@@ -22,7 +22,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 use crate::driver::{Driver, Order};
 
 /// The largest request. Requests mostly come from below, where trust is least.
-pub const REQUEST_BYTES_MAX: usize = 8 << 20;
+pub const REQUEST_BYTES_MAX: usize = 12 << 20;
 pub const REPLY_BYTES_MAX: usize = 24 << 20;
 /// Half of gossipsub's own limit, which also counts its envelope and read-ahead.
 pub const GOSSIP_BYTES_MAX: usize = 32 << 10;

@@ -47,7 +47,9 @@ pub trait ReadSites: Read {
         let mut routes = self.records(&at::routes().id(site))?;
         let newest = routes.iter().max_by_key(|route| route.version).map(|route| route.parents.clone());
         let parents = newest.unwrap_or_default();
-        routes.retain(|route| route.parents.iter().all(|parent| parents.contains(parent)));
+        routes.retain(|route| {
+            route.child == site || route.parents.iter().all(|parent| parents.contains(parent))
+        });
         Ok(routes)
     }
 
@@ -66,7 +68,18 @@ pub trait ReadSites: Read {
     }
 
     fn notices_waiting(&self, parent: u64) -> io::Result<u64> {
-        Ok(self.get(&at::notice_count(parent))?.unwrap_or_default())
+        Ok(self.get(&at::notice_counts().number(parent))?.unwrap_or_default())
+    }
+
+    /// The tags of the parents for which notices wait.
+    fn parents_owed(&self) -> io::Result<Vec<u64>> {
+        let counts = self.scan(&at::notice_counts())?.into_iter().filter(|(_, count)| *count > 0);
+        Ok(counts.map(|(suffix, _)| slots::number_in(&suffix)).collect())
+    }
+
+    /// When a job that passes between sites was published, by this site's clock.
+    fn birth_of(&self, passage: &[u8]) -> io::Result<u64> {
+        Ok(self.get(&at::receipt(passage))?.unwrap_or_default().born)
     }
 
     fn passage_of(&self, jid: u64) -> io::Result<Option<bytes::Bytes>> {

@@ -24,7 +24,7 @@ use tonic::Status;
 pub use folders::{glance, prepare, publish, sync, sync_everywhere, watch_folders};
 pub use mending::{Stock, distinct, scrub};
 pub use pull::pull;
-pub use replication::{hold, holds_everything, keep_bodies, open};
+pub use replication::{hold, holds_everything, keep_bodies, open, pins_in_use};
 pub use revisions::{Author, adopt, roll_back};
 
 use crate::node::Node;

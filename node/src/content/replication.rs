@@ -16,7 +16,8 @@ use brine_proto::wire::{BodiesRequest, HoldRequest, Member, TREES, Tree};
 use brine_raft::Lane;
 use brine_sls::Files;
 use brine_sls::revision::{BodySource, Revision};
-use brine_store::Read;
+use brine_store::{Read, View};
+use bytes::Bytes;
 use futures_util::StreamExt;
 use futures_util::stream::FuturesUnordered;
 use tokio::runtime::Handle;
@@ -246,15 +247,18 @@ pub async fn keep_bodies(node: Arc<Node>, tree: Tree) -> anyhow::Result<()> {
     }
 }
 
-fn collect(node: &Node, tree: Tree) -> io::Result<()> {
-    // A damaged manifest must not decide which bodies are needed.
-    node.content.shelf(tree).stock().unmark_flawed()?;
-    let view = node.view();
+/// The manifests of the kept revisions and of the open jobs.
+pub fn pins_in_use(view: &View, tree: Tree) -> io::Result<Vec<Bytes>> {
     let mut pins: Vec<_> = view.revisions(tree)?.into_iter().map(|revision| revision.manifest).collect();
     for jid in view.open_jobs()? {
         let job_pins = view.job(jid)?.and_then(|job| job.pins).unwrap_or_default();
         pins.push(if tree == Tree::Files { job_pins.files } else { job_pins.pillar });
     }
+    Ok(pins)
+}
+
+fn collect(node: &Node, tree: Tree) -> io::Result<()> {
+    let pins = pins_in_use(&node.view(), tree)?;
     node.content
         .shelf(tree)
         .keep_only(&pins.iter().filter_map(|pin| Hash::from_slice(pin)).collect(), COLLECT_GRACE)

@@ -70,7 +70,7 @@ async fn sweep(node: &Node, now: u64, forget_before: Option<u64>) -> Result<(), 
         node.barrier().await?;
     }
     if let Some(then) = forget_before {
-        crate::sites::forget_receipts(node, then.min(now)).await?;
+        crate::sites::sweep(node, then.min(now)).await?;
     }
     if let Some(before) = forget_before.map(|then| then.min(now.saturating_sub(REQUESTS_REMEMBERED)))
         && node.read(move |view| view.has_requests_before(before)).await?
@@ -100,7 +100,8 @@ fn evictable(view: &View, now: u64, keep: u64, bytes_max: u64) -> io::Result<Vec
             return Ok(ControlFlow::Break(()));
         }
         let idle = now.saturating_sub(progress.updated);
-        let waits_only_for_sites = progress.running == progress.remote && now > progress.deadline;
+        let waits_only_for_sites =
+            progress.running == progress.remote && now.saturating_sub(progress.deadline) > ABROAD_STAYS;
         let stays = match (progress.running, progress.recorded) {
             _ if progress.unreported > 0 => RUNNING_STAYS,
             (0, _) => FINISHED_STAYS,

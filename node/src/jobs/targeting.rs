@@ -20,6 +20,8 @@ use crate::{content, pillar, sites};
 
 /// One target leaves most of the pillar pool to the agents.
 const COMPILES_AT_ONCE: usize = pillar::COMPILES_MAX / 4;
+/// How long lower sites have to look in their pillar. Each gives those below it three quarters of its own time.
+const SITES_ANSWER_WITHIN_MS: u64 = 20_000;
 
 /// An agent that matches.
 pub struct Found {
@@ -64,7 +66,7 @@ pub async fn find(node: &Arc<Node>, targeting: &Targeting) -> Result<Finding, St
     let contested = candidates.iter().filter(|listed| listed.is_contested);
     let contested: BTreeSet<_> = contested.map(|listed| listed.name.clone()).collect();
     let Matches { matches, warnings } =
-        match_all(node, targeting, &node.options.nodegroups, candidates).await?;
+        match_all(node, targeting, &node.options.nodegroups, candidates, SITES_ANSWER_WITHIN_MS).await?;
 
     // Commands list the names that they were shown, so in a list each name stands for one agent.
     let (is_list, is_one_site) =
@@ -92,7 +94,8 @@ pub async fn matches_for_parent(node: &Arc<Node>, request: MatchRequest) -> Resu
         Map::decode(&request.nodegroups).map_err(|error| Status::invalid_argument(error.to_string()))?;
     let (sites, mut candidates) = (BTreeSet::from_iter(request.sites), roll::everyone(node).await?);
     candidates.retain(|listed| sites.contains(site_of(node, listed)));
-    let mut all = match_all(node, &request.targeting.unwrap_or_default(), &nodegroups, candidates).await?;
+    let (targeting, within_ms) = (request.targeting.unwrap_or_default(), request.within_ms / 4 * 3);
+    let mut all = match_all(node, &targeting, &nodegroups, candidates, within_ms).await?;
     all.matches.iter_mut().for_each(|found| found.name = names::from_above(node.sites.name(), &found.name));
     Ok(all)
 }
@@ -121,6 +124,7 @@ async fn match_all(
     targeting: &Targeting,
     nodegroups: &Map,
     candidates: Vec<Listed>,
+    within_ms: u64,
 ) -> Result<Matches, Status> {
     let target = Target::parse(&targeting.kind, &targeting.expression(), targeting.delimiter(), nodegroups)
         .map_err(|error| Status::invalid_argument(error.to_string()))?;
@@ -132,6 +136,7 @@ async fn match_all(
         targeting: Some(targeting.clone()),
         nodegroups: nodegroups.encode().into(),
         sites: vec![],
+        within_ms,
     };
     let (own, below) =
         tokio::join!(match_with_pillar(node, &target, own), ask_children(node, &request, &below));
@@ -207,7 +212,8 @@ async fn ask_children(node: &Node, request: &MatchRequest, candidates: &[Listed]
         let left_out = format!("the {} agents of site {} are left out", asked.len(), sites.join(", "));
         match sites::ask_for_matches(node, child, MatchRequest { sites, ..request.clone() }).await {
             Ok(mut found) => {
-                found.matches.retain(|found| asked.contains_key(&found.name));
+                let mut unmatched = asked.clone();
+                found.matches.retain(|found| unmatched.remove(&found.name).is_some());
                 found
             }
             Err(status) => {

@@ -14,7 +14,7 @@ use brine_modules::arguments::Signature;
 use brine_proto::wire::{
     PublishRequest, Published, RunReply, RunRequest, Targeting, WatchRequest, request_id,
 };
-use brine_proto::{Args, Map, Return, suggest};
+use brine_proto::{Args, Map, Return, Value, suggest};
 use futures_util::StreamExt;
 use futures_util::future::BoxFuture;
 use tonic::Status;

@@ -14,6 +14,8 @@ use prost::Message;
 use super::profile::{SITES_MAX, Site, tag_of};
 use crate::node::Node;
 
+const DIRECTORY_BYTES_MAX: usize = 4 << 20;
+
 #[derive(Default)]
 pub struct Atlas {
     /// The count of changes, and the masters, that it was made from.
@@ -22,6 +24,8 @@ pub struct Atlas {
     /// Those of the present masters.
     pub posts: Vec<Post>,
     pub below: BTreeMap<String, Below>,
+    /// How many sites below are past the limit.
+    pub left_out: usize,
     /// Those that some master's settings name.
     pub parents: Vec<Above>,
     /// What children are told: this site, and then every other that it knows.
@@ -74,21 +78,44 @@ pub fn names_parent(post: &Post, parent: &Parent) -> bool {
         && (post.parent_fingerprints.is_empty() || post.parent_fingerprints.iter().any(has))
 }
 
+/// The children first, and then a site from each in turn, so that none can crowd out the others'.
+fn read_below(view: &View) -> io::Result<Vec<Below>> {
+    let (mut ranked, mut counts) = (Vec::new(), BTreeMap::<_, usize>::new());
+    for name in BTreeSet::from_iter(view.all_routes()?.into_iter().map(|route| route.site)) {
+        let routes = view.routes_to(&name)?;
+        // A child's own word on itself goes before any that its siblings pass on.
+        let Some(best) = routes.iter().max_by_key(|route| (route.child == name, route.version)) else {
+            continue;
+        };
+        let count = counts.entry(best.child.clone()).or_default();
+        *count += 1;
+        let (rank, site) =
+            (if best.child == name { 0 } else { *count }, best.profile.clone().and_then(Site::decode));
+        ranked.extend(site.map(|site| {
+            (rank, Below { site, children: routes.into_iter().map(|route| route.child).collect() })
+        }));
+    }
+    ranked.sort_by_key(|(rank, _)| *rank);
+    Ok(ranked.into_iter().map(|(_, below)| below).collect())
+}
+
+/// How many of these sites, from the first, fit one message.
+fn fitting<'a>(sites: impl Iterator<Item = &'a Site>, most: usize) -> usize {
+    let sizes = sites.scan(0, |bytes, site| {
+        *bytes += site.signed.encoded_len();
+        Some(*bytes)
+    });
+    sizes.take(most).take_while(|bytes| *bytes <= DIRECTORY_BYTES_MAX).count()
+}
+
 impl Atlas {
     fn read(view: &View, made_from: (u64, Vec<u64>)) -> io::Result<Self> {
         let mut atlas = Self { own: view.own_profile()?.and_then(Site::decode), ..Self::default() };
         atlas.posts = view.posts()?.into_iter().filter(|post| made_from.1.contains(&post.master)).collect();
-        for name in BTreeSet::from_iter(view.all_routes()?.into_iter().map(|route| route.site)) {
-            let routes = view.routes_to(&name)?;
-            let newest =
-                routes.iter().max_by_key(|route| route.version).and_then(|route| route.profile.clone());
-            if let Some(site) = newest.and_then(Site::decode) {
-                atlas.below.insert(
-                    name,
-                    Below { site, children: routes.into_iter().map(|route| route.child).collect() },
-                );
-            }
-        }
+        let below = read_below(view)?;
+        let kept = fitting(below.iter().map(|below| &below.site), SITES_MAX - 1);
+        atlas.left_out = below.len() - kept;
+        atlas.below = below.into_iter().take(kept).map(|below| (below.site.name.clone(), below)).collect();
         for parent in view.parents()? {
             if atlas.posts.iter().any(|post| names_parent(post, &parent)) {
                 let Parent { lineage, doors, directory, .. } = parent;
@@ -97,10 +124,12 @@ impl Atlas {
                 atlas.parents.push(Above { tag: tag_of(&lineage.unwrap_or_default()), doors, directory });
             }
         }
-        let (mut listed, from_above) =
-            (BTreeSet::new(), atlas.parents.iter().flat_map(|parent| &parent.directory));
-        let all = atlas.subtree().chain(from_above).filter(|site| listed.insert(site.tag));
-        atlas.directory = all.take(SITES_MAX).cloned().collect();
+        let (parents, mut listed) = (atlas.parents.iter().filter_map(Above::site), BTreeSet::new());
+        let from_above = atlas.parents.iter().flat_map(|parent| &parent.directory);
+        let all = atlas.own.iter().chain(parents).chain(atlas.subtree()).chain(from_above);
+        let all = Vec::from_iter(all.filter(|site| listed.insert(site.tag)));
+        atlas.directory =
+            all.iter().copied().take(fitting(all.iter().copied(), SITES_MAX)).cloned().collect();
         atlas.directory_hash = atlas.own.as_ref().map(|_| hash_of(&atlas.directory));
         Ok(Self { made_from: Some(made_from), ..atlas })
     }

@@ -1,5 +1,6 @@
 //! Gossip: each site's leader says every second how its links stand. It holds no jobs, results or agents.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::io;
 use std::sync::Arc;
 use std::time::Duration;
@@ -102,11 +103,13 @@ fn compose(node: &Node, atlas: &Atlas) -> Result<Vec<(u64, Beacon)>, Status> {
 
 /// Every link below this site, as it stands from here.
 pub fn links_below(node: &Node, atlas: &Atlas) -> io::Result<Vec<(LinkState, Reach)>> {
-    let mut links = Vec::new();
+    let (mut links, by_tag) = (Vec::new(), BTreeMap::from_iter(atlas.subtree().map(|site| (site.tag, site))));
     for (name, below) in &atlas.below {
-        for parent in atlas
-            .subtree()
-            .filter(|site| below.site.parents.contains(&site.tag) || is_above(atlas, site, name))
+        // A child's key is proof enough, even before its profile names this site.
+        let own = atlas.own.as_ref().filter(|_| atlas.child(name).is_some()).map(|own| own.tag);
+        for parent in BTreeSet::from_iter(below.site.parents.iter().chain(&own))
+            .into_iter()
+            .filter_map(|tag| by_tag.get(tag))
         {
             let is_own = parent.name == node.sites.name();
             let reports = below.children.iter().filter(|child| !is_own || *child == name).map(|child| {
@@ -129,11 +132,6 @@ pub fn links_below(node: &Node, atlas: &Atlas) -> io::Result<Vec<(LinkState, Rea
         }
     }
     Ok(links)
-}
-
-/// A child's key is proof enough, even before its profile names this site.
-fn is_above(atlas: &Atlas, site: &Site, child: &str) -> bool {
-    atlas.own.as_ref().is_some_and(|own| own.tag == site.tag) && atlas.child(child).is_some()
 }
 
 /// Takes in a beacon, and returns whether it is fit to be passed on.

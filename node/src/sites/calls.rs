@@ -1,6 +1,7 @@
 //! Calls between sites: making them, and deciding who may make which.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use brine_mesh::{Event, PeerId};
 use brine_proto::names;
@@ -9,6 +10,7 @@ use brine_proto::wire::{MatchRequest, Matches, SiteCall, SiteReply};
 use bytes::Bytes;
 use prost::Message;
 use tokio::sync::{Semaphore, mpsc};
+use tokio::time::timeout;
 use tonic::{Code, Status};
 
 use super::atlas::atlas;
@@ -19,7 +21,7 @@ use crate::node::Node;
 /// Past this, further calls fail at once. Each child keeps one open while it waits for orders.
 const CALLS_AT_ONCE_MAX: usize = 4096;
 /// A parent that may run this can learn as much from the agents.
-const MATCHING_PILLAR: &str = "match.pillar";
+pub const MATCHING_PILLAR: &str = "match.pillar";
 
 pub async fn call<T: Message + Default>(node: &Node, peer: PeerId, call: Call) -> Result<T, Status> {
     let request = SiteCall { site: node.sites.name().to_owned(), call: Some(call) }.encode_to_vec();
@@ -56,7 +58,10 @@ pub async fn call_child<T: Message + Default>(
 
 /// Has a child resolve a target in sites that it leads to.
 pub async fn ask_for_matches(node: &Node, child: &str, request: MatchRequest) -> Result<Matches, Status> {
-    let (mut found, _) = call_child::<Matches>(node, child, Call::Matches(request)).await?;
+    let within = Duration::from_millis(request.within_ms);
+    let asked = timeout(within, call_child::<Matches>(node, child, Call::Matches(request))).await;
+    let (mut found, _) =
+        asked.map_err(|_| Status::unavailable(format!("site {child} took over {within:.0?}")))??;
     found.warnings =
         found.warnings.iter().map(|warning| format!("site {child}: {}", names::tame(warning))).collect();
     Ok(found)

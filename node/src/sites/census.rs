@@ -28,6 +28,8 @@ pub struct Census {
     changes: broadcast::Receiver<String>,
     /// The sites that the parent was last told of, the child that each is read from, and when.
     compared: Option<(Directory, BTreeMap<String, String>, Instant)>,
+    /// [`Uplink::upsets`] at that time.
+    upsets: u64,
     books: Books,
 }
 
@@ -41,7 +43,7 @@ struct Books {
 
 impl Census {
     pub fn new(node: &Node) -> Self {
-        Self { changes: node.hub.agents.subscribe(), compared: None, books: Books::default() }
+        Self { changes: node.hub.agents.subscribe(), compared: None, upsets: 0, books: Books::default() }
     }
 
     pub fn start_again(&mut self) {
@@ -63,10 +65,11 @@ impl Census {
         let is_current = |(told, read_from, at): &(_, _, Instant)| {
             *told == sites && *read_from == sources && at.elapsed() < COMPARE_INTERVAL
         };
-        if !self.compared.as_ref().is_some_and(is_current) {
-            uplink
-                .call::<Empty>(node, Call::Push(Upward { sites: Some(sites.clone()), ..Upward::default() }))
-                .await?;
+        let is_upset = std::mem::replace(&mut self.upsets, uplink.upsets()) != self.upsets;
+        if is_upset || !self.compared.as_ref().is_some_and(is_current) {
+            let upward =
+                Upward { sites: Some(sites.clone()), epoch: node.view().epoch()?, ..Upward::default() };
+            uplink.call::<Empty>(node, Call::Push(upward)).await?;
             self.books.held = holdings(node, uplink).await?;
             (self.compared, has_missed_some) = (Some((sites, sources, Instant::now())), true);
         }

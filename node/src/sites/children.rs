@@ -9,8 +9,8 @@ use brine_proto::wire::outcome::Result as Answer;
 use brine_proto::wire::site_command::Change;
 use brine_proto::wire::target_news::News;
 use brine_proto::wire::{
-    Absorb, Acknowledge, Addressee, AgentNews, Cursor, Delivery, Directory, Empty, EnrolSiteReply, Holdings,
-    HoldingsRequest, Key, KeyState, Order, Pull, Pulled, Route, Tree, Upward,
+    Absorb, Acknowledge, Addressee, AgentNews, Cursor, Delivery, Directory, Empty, EnrolSiteReply,
+    FROM_AGENT_BYTES_MAX, Holdings, HoldingsRequest, Key, KeyState, Order, Pull, Pulled, Route, Tree, Upward,
 };
 use brine_proto::{Jid, Map, names};
 use brine_store::{Read, ReadSites, View};
@@ -26,9 +26,11 @@ use crate::node::{Node, not_accepted, unexpected_outcome};
 
 /// How long a pull is held when there is nothing to send.
 const PULL_WAIT: Duration = Duration::from_secs(1);
-const ORDERS_PER_PAGE: usize = 256;
+pub const ORDERS_PER_PAGE: usize = 256;
 /// A page takes no further order once it is this large.
 const PAGE_BYTES: usize = 1 << 20;
+/// As large as an agent can make one, so that whatever is taken in also fits a batch to the next parent.
+const NEWS_BYTES_MAX: usize = FROM_AGENT_BYTES_MAX + (16 << 10);
 const HOLDINGS_PER_PAGE: usize = 10_000;
 /// How long a site that has just been accepted waits for this master to enter the mesh.
 const MESH_START_TIMEOUT: Duration = Duration::from_secs(5);
@@ -150,11 +152,14 @@ fn delivery(view: &View, Order { jid, targets: names }: Order) -> io::Result<Opt
     }
     // The pillar's hash would let a child test guesses at it.
     job.pins.get_or_insert_default().pillar.clear();
-    let remaining_us = progress.deadline.saturating_sub(Jid::now().0);
+    let now = Jid::now().0;
+    let (remaining_us, age_us) =
+        (progress.deadline.saturating_sub(now), now.saturating_sub(view.birth_of(&passage)?));
     Ok((!targets.is_empty()).then(|| Delivery {
         passage,
         job: Some(job),
         remaining_us,
+        age_us,
         targets,
         refusal: String::new(),
     }))
@@ -168,14 +173,16 @@ pub async fn holdings(node: &Node, child: &Site, request: HoldingsRequest) -> Re
 }
 
 pub async fn absorb(node: &Node, child: &Site, upward: Upward) -> Result<Empty, Status> {
-    let Upward { sites, mut agents, mut targets } = upward;
+    let Upward { sites, mut agents, mut targets, epoch } = upward;
     let key = accepted_key(&node.view(), child)?;
     if !agents.is_empty() || targets.iter().any(|target| matches!(target.news, Some(News::Part(_)))) {
         node.check_disk()?;
     }
     let sent = agents.len() + targets.len();
-    agents.retain_mut(|agent| names::is_remote(&agent.name) && tame_agent(agent));
-    targets.retain(|target| names::is_remote(&target.name));
+    agents.retain_mut(|agent| {
+        names::is_remote(&agent.name) && agent.encoded_len() <= NEWS_BYTES_MAX && tame_agent(agent)
+    });
+    targets.retain(|target| names::is_remote(&target.name) && target.encoded_len() <= NEWS_BYTES_MAX);
     for target in &mut targets {
         match &mut target.news {
             Some(News::Declined(reason)) => *reason = names::tame(reason),
@@ -185,7 +192,8 @@ pub async fn absorb(node: &Node, child: &Site, upward: Upward) -> Result<Empty, 
     }
     node.sites.count(Fault::Forged, (sent - agents.len() - targets.len()) as u64);
     let (all_routes, routes) = (sites.is_some(), sites.map(|sites| routes(node, child, sites)).transpose()?);
-    let absorb = Absorb { key: Some(key), routes: routes.unwrap_or_default(), all_routes, agents, targets };
+    let absorb =
+        Absorb { key: Some(key), routes: routes.unwrap_or_default(), all_routes, agents, targets, epoch };
     match commit(node, Change::Absorb(absorb)).await? {
         Some(Answer::Dropped(count)) => node.sites.count(Fault::Forged, count),
         _ => return Err(unexpected_outcome()),
@@ -221,16 +229,18 @@ fn routes(node: &Node, child: &Site, Directory { sites }: Directory) -> Result<V
         node.sites.count(Fault::Replayed, 1);
         return Err(Status::failed_precondition("the caller has signed a later profile"));
     }
-    // A child cannot stand for this site or its parents, by name or by key.
+    // A child cannot take the name of this site or of a parent. A parent that really is below it is listed, so
+    // that the loop is seen.
     let atlas = atlas(node)?;
-    let upper = || atlas.own.iter().chain(atlas.parents.iter().filter_map(|parent| parent.site()));
-    let sites = sites.filter(|site| !upper().any(|upper| upper.name == site.name) || is_loop(&atlas, site));
-    let found = subtree(own, sites.collect());
+    let upper =
+        Vec::from_iter(atlas.own.iter().chain(atlas.parents.iter().filter_map(|parent| parent.site())));
+    let is_credible = |site: &Site| {
+        let known =
+            atlas.below.get(&site.name).map(|below| &below.site).filter(|known| known.tag == site.tag);
+        known.is_none_or(|known| site.agrees_with(known))
+            && (upper.iter().all(|upper| upper.name != site.name) || atlas.parent(site.tag).is_some())
+    };
+    let found = subtree(own, sites.filter(is_credible).collect());
     node.sites.count(Fault::Forged, (listed - found.len()) as u64);
     Ok(found.iter().map(|site| site.route_through(&child.name)).collect())
-}
-
-/// A parent that really is below this site is listed, so that the loop is seen and its link suspended.
-fn is_loop(atlas: &super::atlas::Atlas, site: &Site) -> bool {
-    atlas.parent(site.tag).is_some()
 }

@@ -33,7 +33,7 @@ pub fn inherits(node: &Node, tree: Tree) -> bool {
     tree == Tree::Files && node.sites.options.inherits
 }
 
-/// The tag of the parent whose file roots are used: the one that `syndic_master` names first.
+/// The tag of the parent whose file roots are used: the first in `syndic_master` that has been reached.
 pub fn source(node: &Node, atlas: &Atlas) -> Option<u64> {
     let configured = node.sites.options.parents.iter().map(ToString::to_string);
     let mut parents = configured.filter_map(|address| {
@@ -105,8 +105,18 @@ pub async fn serve_bodies(node: &Arc<Node>, request: BodiesPageRequest) -> Resul
     let asked = request.bodies.unwrap_or_default();
     let (bodies, hashes) = (node.content.shelf(Tree::Files).bodies.clone(), content::hashes(&asked)?);
     if !hashes.iter().all(|hash| bodies.has(*hash)) {
+        if !node.read(move |view| content::pins_in_use(&view, Tree::Files)).await?.contains(&asked.manifest) {
+            return Err(Status::not_found("the parent no longer has that revision of its file roots"));
+        }
+        // The fetch outlives the call, so children get one at a time.
+        let Ok(turn) = timeout(FETCH_WAIT, node.sites.fetching_for_child.clone().lock_owned()).await else {
+            return Ok(BodiesPage::default());
+        };
         let (node, manifest) = (node.clone(), content::hash(&asked.manifest)?);
-        let holding = tokio::spawn(async move { content::hold(&node, Tree::Files, manifest, None).await });
+        let holding = tokio::spawn(async move {
+            let _turn = turn;
+            content::hold(&node, Tree::Files, manifest, None).await
+        });
         match timeout(FETCH_WAIT, holding).await {
             Ok(held) => held.map_err(io::Error::from)??,
             Err(_) => return Ok(BodiesPage::default()),

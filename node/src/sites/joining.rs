@@ -139,11 +139,12 @@ fn next_profile(node: &Node, atlas: &Atlas) -> Option<Profile> {
     let is_current = |own: &Site| {
         (&own.name, &own.lineage, &own.parents, &own.masters) == (&name, &lineage, &parents, &masters)
     };
-    if atlas.own.as_ref().is_some_and(is_current) {
+    // A restored site may have signed later ones that it has forgotten.
+    let epoch = node.cluster.identity().epoch();
+    if atlas.own.as_ref().is_some_and(|own| is_current(own) && own.version >= epoch) {
         return None;
     }
-    // The time, so that it also rises past the versions that a restored site has forgotten.
-    let version = Jid::now().0.max(atlas.own.as_ref().map_or(0, |own| own.version + 1));
+    let version = Jid::now().0.max(epoch).max(atlas.own.as_ref().map_or(0, |own| own.version + 1));
     Some(Profile { name, lineage: Some(lineage), version, parents, masters })
 }
 
@@ -155,7 +156,8 @@ fn plan(node: &Node, atlas: &Atlas, me: PeerId) -> Plan {
         }
     };
     let parents = || atlas.parents.iter().filter_map(|parent| parent.site());
-    for card in atlas.directory.iter().chain(parents()).flat_map(|site| &site.masters) {
+    for card in atlas.directory.iter().chain(atlas.subtree()).chain(parents()).flat_map(|site| &site.masters)
+    {
         know(peer_of(card), &card.addresses);
     }
     for parent in &atlas.parents {

@@ -27,7 +27,8 @@ use brine_mesh::Mesh;
 use brine_proto::wire::command::Action;
 use brine_proto::wire::outcome::Result as Answer;
 use brine_proto::wire::site_command::Change;
-use brine_proto::wire::{ForgetReceipts, SiteCommand};
+use brine_proto::wire::{Acknowledge, ForgetReceipts, SiteCommand};
+use brine_store::ReadSites;
 use parking_lot::Mutex;
 use tokio::task::JoinSet;
 use tonic::Status;
@@ -46,7 +47,7 @@ use crate::node::Node;
 
 /// The feature level that sites need.
 pub const LEVEL: u32 = 2;
-const RECEIPTS_FORGOTTEN_AT_ONCE: usize = 10_000;
+const SWEPT_AT_ONCE: usize = 10_000;
 
 pub struct Sites {
     options: Options,
@@ -61,6 +62,7 @@ pub struct Sites {
     dropped: Mutex<BTreeMap<&'static str, u64>>,
     /// Held while bodies come from the parent.
     inheriting: tokio::sync::Mutex<()>,
+    fetching_for_child: Arc<tokio::sync::Mutex<()>>,
 }
 
 /// Why a message from another site was not acted on.
@@ -81,6 +83,7 @@ impl Sites {
             troubles: Mutex::default(),
             dropped: Mutex::new([("forged", 0), ("replayed", 0)].into()),
             inheriting: tokio::sync::Mutex::default(),
+            fetching_for_child: Arc::default(),
         }
     }
 
@@ -137,12 +140,19 @@ async fn commit(node: &Node, change: Change) -> Result<Option<Answer>, Status> {
     node.act(Action::Site(SiteCommand { change: Some(change) })).await
 }
 
-/// The leader's chore.
-pub async fn forget_receipts(node: &Node, now: u64) -> Result<(), Status> {
-    let mut receipts = node.read(|view| view.old_receipts(RECEIPTS_FORGOTTEN_AT_ONCE)).await?;
+/// The leader's chore: dropping old receipts, and the notices for parents that no master's settings name any more.
+pub async fn sweep(node: &Node, now: u64) -> Result<(), Status> {
+    let mut receipts = node.read(|view| view.old_receipts(SWEPT_AT_ONCE)).await?;
     receipts.retain(|receipt| receipt.until < now);
     if !receipts.is_empty() {
         commit(node, Change::ForgetReceipts(ForgetReceipts { receipts })).await?;
+    }
+    let atlas = atlas(node)?;
+    let is_gone = |tag: &u64| !atlas.posts.is_empty() && atlas.parent(*tag).is_none();
+    for parent in node.view().parents_owed()?.into_iter().filter(is_gone) {
+        let notices = node.read(move |view| view.notices(parent, 0, SWEPT_AT_ONCE)).await?;
+        let numbers = notices.into_iter().map(|(number, _)| number).collect();
+        commit(node, Change::NoticesSent(Acknowledge { parent, numbers, child: String::new() })).await?;
     }
     Ok(())
 }

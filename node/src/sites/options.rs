@@ -7,10 +7,7 @@ use brine_proto::net::Address;
 use brine_proto::{AgentId, Settings};
 use serde::Deserialize;
 
-use super::profile::ADDRESSES_MAX;
-
-/// How many entries `syndic_master` may have.
-const PARENT_ADDRESSES_MAX: usize = 32;
+use super::profile::{ADDRESSES_MAX, PARENTS_MAX};
 
 #[derive(Deserialize)]
 struct Written {
@@ -53,7 +50,7 @@ impl Options {
             &filled(written.syndic_master),
             written.syndic_master_port,
             "syndic_master",
-            PARENT_ADDRESSES_MAX,
+            PARENTS_MAX,
         )?;
         let name = written.cluster_id.filter(|name| !name.is_empty()).unwrap_or(written.id);
         if !parents.is_empty() {

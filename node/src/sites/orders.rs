@@ -5,13 +5,15 @@ use std::time::Duration;
 
 use brine_proto::wire::site_call::Call;
 use brine_proto::wire::site_command::Change;
-use brine_proto::wire::{Cursor, Delivery, Directory, Parent, Pull, Pulled, Receive, TREES};
-use brine_proto::{Args, Hash, names};
+use brine_proto::wire::{Cursor, Delivery, Directory, Job, Parent, Pull, Pulled, Receive, TREES};
+use brine_proto::{Args, Hash, Map, names};
+use brine_sls::matcher::Target;
 use brine_store::ReadSites;
 use tonic::Status;
 
 use super::atlas::{atlas, directory_of, hash_of};
-use super::calls::forged;
+use super::calls::{MATCHING_PILLAR, forged};
+use super::children::ORDERS_PER_PAGE;
 use super::profile::{SITES_MAX, Site};
 use super::uplink::Uplink;
 use super::{commit, inherit};
@@ -39,6 +41,12 @@ impl Puller {
         let Pulled { cursor, mut deliveries, directory, files } = uplink.call(node, Call::Pull(pull)).await?;
         let parent = uplink.parent(node)?;
         *uplink.files.lock() = Hash::from_slice(&files);
+        if deliveries.len() > ORDERS_PER_PAGE {
+            return Err(forged(node, "the parent sent too many jobs at once"));
+        }
+        if self.cursor.zip(cursor).is_some_and(|(old, new)| old.epoch != new.epoch) {
+            uplink.note_upset();
+        }
         if !deliveries.is_empty() {
             node.check_disk()?;
             make_local(node, &parent, &mut deliveries).await?;
@@ -74,7 +82,8 @@ async fn make_local(node: &Arc<Node>, parent: &Site, deliveries: &mut [Delivery]
             job.pins.get_or_insert_default().files = theirs.files;
         }
         (job.user, job.site) = (format!("{}@{}", names::tame(&job.user), parent.name), site.to_owned());
-        *refusal = atlas.refusal_of(&job.function).unwrap_or_default();
+        let pillar_refusal = atlas.refusal_of(MATCHING_PILLAR).filter(|_| targets_by_pillar(job));
+        *refusal = atlas.refusal_of(&job.function).or(pillar_refusal).unwrap_or_default();
         targets.retain(|target| names::is_remote(&target.name));
         for target in targets {
             target.name = names::seen_from(site, &target.name).to_owned();
@@ -82,6 +91,14 @@ async fn make_local(node: &Arc<Node>, parent: &Site, deliveries: &mut [Delivery]
         }
     }
     Ok(())
+}
+
+/// Agents check such a target again, and whether they run the job then tells of their pillar.
+fn targets_by_pillar(job: &Job) -> bool {
+    let (targeting, nodegroups) =
+        (job.targeting.clone().unwrap_or_default(), Map::decode(&job.nodegroups).unwrap_or_default());
+    let target = Target::parse(&targeting.kind, &targeting.expression(), targeting.delimiter(), &nodegroups);
+    target.is_ok_and(|target| target.uses_pillar())
 }
 
 async fn adopt_directory(node: &Node, parent: &Site, directory: Directory) -> Result<(), Status> {

@@ -11,7 +11,10 @@ const PURPOSE: &str = "site profile";
 /// How many sites one mesh may have.
 pub const SITES_MAX: usize = 1024;
 pub const ADDRESSES_MAX: usize = 8;
-const PROFILE_BYTES_MAX: usize = 16 << 10;
+pub const PARENTS_MAX: usize = 32;
+const MASTERS_MAX: usize = 32;
+/// Room for the longest lineage.
+const PROFILE_BYTES_MAX: usize = 48 << 10;
 
 /// A profile, decoded.
 #[derive(Clone)]
@@ -57,6 +60,8 @@ impl Site {
                 && card.addresses.iter().all(|address| Address::parse(address, 0).is_ok())
         };
         let is_sound = site.name.parse::<AgentId>().is_ok()
+            && site.parents.len() <= PARENTS_MAX
+            && site.masters.len() <= MASTERS_MAX
             && site.masters.iter().all(is_fit)
             && site.lineage.is_sound()
             && site.lineage.current().signed(PURPOSE, &site.signed.profile, &site.signed.signature);
@@ -69,6 +74,11 @@ impl Site {
 
     pub fn has_peer(&self, peer: PeerId) -> bool {
         self.peers().any(|own| own == peer)
+    }
+
+    /// Whether this could have been signed by the site that signed `known`, and not with a root that it has retired.
+    pub fn agrees_with(&self, known: &Self) -> bool {
+        self.version <= known.version || self.lineage.descends_from(&known.lineage.current())
     }
 
     pub fn route_through(&self, child: &str) -> Route {

@@ -93,7 +93,7 @@ impl Pusher {
         let (agents, is_full) = self.census.take_news(node).await?;
         if !agents.is_empty() || !batch.news.is_empty() || self.pushed.elapsed() > KEEP_IN_TOUCH {
             uplink
-                .call::<Empty>(node, Call::Push(Upward { sites: None, agents, targets: batch.news }))
+                .call::<Empty>(node, Call::Push(Upward { agents, targets: batch.news, ..Upward::default() }))
                 .await?;
             self.pushed = Instant::now();
         }

@@ -10,6 +10,7 @@ use tonic::Status;
 
 use super::atlas::{Above, Atlas, atlas};
 use super::beacons::links_below;
+use super::profile::SITES_MAX;
 use super::roll;
 use super::tidings::{self, Reach};
 use crate::node::Node;
@@ -49,6 +50,11 @@ pub async fn report(node: &Arc<Node>) -> Result<MeshReport, Status> {
         format!("sites {} each have an agent {id}; name it with its site, as SITE/{id}", sites.join(" and "))
     });
     report.warnings = contested.collect();
+    if atlas.left_out > 0 {
+        report
+            .warnings
+            .push(format!("{} sites are left out, as a tree has at most {SITES_MAX}", atlas.left_out));
+    }
     for child in node.view().child_names()? {
         if atlas.child(&child).is_none() {
             report.warnings.push(format!("site {child} is accepted, and has not been heard from since"));

@@ -40,6 +40,7 @@ struct Health {
     failed: Option<PeerId>,
     answered: Option<Instant>,
     failure: Option<Status>,
+    upsets: u64,
 }
 
 /// Runs a link to each parent for as long as this master leads.
@@ -119,6 +120,7 @@ impl Uplink {
                 if health.failure.replace(status.clone()).is_none() && health.answered.is_some() {
                     tracing::info!("the link to site {} has failed: {}", parent.name, status.message());
                 }
+                health.upsets += 1;
                 (health.peer, health.failed) = (health.peer.filter(|now| Some(*now) != peer), peer);
             }
         }
@@ -140,6 +142,15 @@ impl Uplink {
         let best = ranked.min_by_key(|&(has_failed, is_relayed, is_new, _)| (has_failed, is_relayed, is_new));
         health.peer = best.map(|(.., peer)| peer);
         Ok(health.peer)
+    }
+
+    /// Counts the times at which the parent may have lost what it was told: it failed, or was restored.
+    pub fn upsets(&self) -> u64 {
+        self.health.lock().upsets
+    }
+
+    pub fn note_upset(&self) {
+        self.health.lock().upsets += 1;
     }
 
     pub fn is_refused(&self) -> bool {

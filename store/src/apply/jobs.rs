@@ -6,7 +6,7 @@
 use std::io;
 
 use brine_proto::names;
-use brine_proto::wire::TargetStatus::{Expired, Interrupted, Queued, Returned, Running};
+use brine_proto::wire::TargetStatus::{Expired, Interrupted, Queued, Returned, Running, Unknown};
 use brine_proto::wire::{
     Ending, EnterJob, Expire, Job, JobProgress, JobRef, Publish, RETURN_BYTES_MAX, RETURN_PART_BYTES,
     Refusal, Report, ReturnPart, Speaker, Target, Verdict,
@@ -153,9 +153,9 @@ pub fn claim(state: &mut Transaction, agent: &Speaker, jid: u64, now: u64) -> Ap
     Ok(Some(Answer::Verdict(verdict.into())))
 }
 
-/// A return may replace `interrupted`, which a master can have inferred from an agent's silence.
+/// A return may replace `interrupted`, which a master can have inferred from an agent's silence, or `unknown`.
 pub fn awaits_return(target: &Target) -> bool {
-    matches!(target.status(), Running | Interrupted)
+    matches!(target.status(), Running | Interrupted | Unknown)
 }
 
 pub fn add_part(state: &mut Transaction, id: &str, part: &ReturnPart, now: u64) -> Applied {

@@ -37,8 +37,9 @@ pub fn last_entry() -> Slot<u64> {
     Slot::at(b"Sn")
 }
 
-pub fn notice_count(parent: u64) -> Slot<u64> {
-    Slot::at(b"Sb").number(parent)
+/// By parent.
+pub fn notice_counts() -> Slot<u64> {
+    Slot::at(b"Sb")
 }
 
 /// By the time until which they are kept, then passage.

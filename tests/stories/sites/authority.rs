@@ -56,6 +56,15 @@ fn a_site_joins_by_fingerprint_and_key_and_is_cut_off_when_its_key_is_deleted() 
     assert_eq!(await_return(site.master(), &jid, "far"), "through");
     top.await_agent("dc2", "pending");
     assert_eq!(top.master().json(&["run", "jobs.lookup_jid", &jid]), json!({}));
+
+    top.admit("dc2");
+    assert_eq!(await_return(top.master(), &jid, "far"), "through");
+    assert_eq!(
+        top.master().salt(&["-G", "id:far", "test.ping"]),
+        json!({"far": true}),
+        "its grains came up again"
+    );
+    assert_eq!(gate.entered().len(), 1);
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::Tiers;
-use crate::props::{Gate, assert_fails_saying, await_return, await_status, publish};
+use crate::props::{Gate, assert_fails_saying, await_return, await_status, job, publish, wipe};
 use crate::support::{Cable, Fleet, HIDDEN, Output, eventually};
 
 #[test]
@@ -152,4 +152,32 @@ fn a_job_that_comes_through_two_parents_runs_once() {
     left.masters[0].start();
     assert_eq!(master.salt(&["*", "test.ping"]), json!({"far": true}));
     assert_eq!([both, one_way].map(|gate| gate.entered().len()), [1, 1]);
+}
+
+#[test]
+fn a_restored_site_does_not_run_again_what_it_has_forgotten() {
+    let top = Fleet::site("top", 1, &[], "");
+    let mut site = Fleet::site("dc2", 1, &top.hosts(), "");
+    top.admit("dc2");
+    site.add_agent("far", 0, "");
+    top.await_agent("far", "connected");
+    let backup = site.folder.path().join("backup").display().to_string();
+    site.master().run(&["cluster", "backup", &backup]).succeeded();
+
+    let gate = Gate::closed(&top);
+    let jid = publish(top.master(), &["--deliver-within", "1h", "far", "cmd.run", &gate.command()]);
+    await_status(top.master(), &jid, "far", "running");
+    site.masters[0].kill();
+    wipe(&site.masters[0]);
+    site.masters[0].run(&["cluster", "restore", &backup]).succeeded();
+    site.masters[0].start();
+
+    let reason = || job(top.master(), &jid)["Missing"]["far"]["reason"].clone();
+    eventually("the site has said that it cannot tell", reason, |why| {
+        why.as_str().is_some_and(|why| why.contains("restored"))
+    });
+    gate.open();
+    assert_eq!(await_return(top.master(), &jid, "far"), "through", "a late return replaces that");
+    assert_eq!(top.master().salt(&["far", "test.ping"]), json!({"far": true}));
+    assert_eq!(gate.entered().len(), 1);
 }

@@ -125,6 +125,7 @@ fn a_hostile_child_cannot_command_read_or_answer_for_anyone_else() {
             facts: None,
         }],
         targets: ["boss", "top/boss", "good/honest", "evil/crook"].map(lie).into(),
+        epoch: 0,
     };
     assert_eq!(Code::from(impostor.call(&top, "evil", Call::Push(upward)).code), Code::Ok);
     assert_eq!(dropped(&top, "forged") - forged, 6, "two sites, an agent and three answers");
@@ -141,7 +142,7 @@ fn a_hostile_child_cannot_command_read_or_answer_for_anyone_else() {
     impostor.gossip_until_counted(&top, &vec![0; GOSSIP_BYTES_MAX + 1], "oversized");
     let (before, huge) = (dropped(&top, "oversized"), vec![0; REQUEST_BYTES_MAX + 1]);
     assert!(impostor.runtime.block_on(impostor.mesh.request(peer_of(&top), huge.into())).is_err());
-    assert!(dropped(&top, "oversized") > before);
+    eventually("the oversized call is counted", || dropped(&top, "oversized"), |now| *now > before);
 
     let (before, _stranger) = (dropped(&top, "strangers"), Impostor::start([7; 32], &[&top]));
     eventually("a stranger is turned away", || dropped(&top, "strangers"), |now| *now > before);

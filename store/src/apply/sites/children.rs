@@ -5,7 +5,7 @@ use std::io;
 use brine_proto::names;
 use brine_proto::wire::{Absorb, AgentNews, Child, Key, KeyState, Refusal, Route};
 
-use super::upward;
+use super::{downward, upward};
 use crate::apply::{Answer, Applied, refuse};
 use crate::slots::{self, sites as at};
 use crate::transaction::Transaction;
@@ -27,8 +27,16 @@ pub fn admit(state: &mut Transaction, child: &str, now: u64) -> io::Result<()> {
     update_child(state, child, |child| child.heard = now)
 }
 
+/// What stands for a dismissed child in its open targets, so that only the same site can take them up again.
+fn former(own: &Route) -> String {
+    format!("/{}", own.tag)
+}
+
 /// For a site whose key is no longer accepted. Targets that it was given stay unknown.
 pub fn dismiss(state: &mut Transaction, child: &str) -> io::Result<()> {
+    if let Some(own) = state.get(&at::routes().id(child).id(child))? {
+        downward::reassign(state, child, &former(&own))?;
+    }
     drop_routes(state, |route| route.child == child)?;
     for (number, _) in state.scan(&at::orders(child))? {
         state.delete(at::orders(child).number(slots::number_in(&number)));
@@ -40,7 +48,7 @@ pub fn dismiss(state: &mut Transaction, child: &str) -> io::Result<()> {
 
 /// Its outcome is the number of items that the child had no right to send.
 pub fn absorb(state: &mut Transaction, absorb: Absorb, now: u64) -> Applied {
-    let Absorb { key, routes, all_routes, agents, targets } = absorb;
+    let Absorb { key, routes, all_routes, agents, targets, epoch } = absorb;
     let claimed = key.unwrap_or_default();
     let Some(key) = state.site_key(&claimed.id)?.filter(|key| key.public_key == claimed.public_key) else {
         return refuse(Refusal::KeyNotAccepted);
@@ -48,6 +56,14 @@ pub fn absorb(state: &mut Transaction, absorb: Absorb, now: u64) -> Applied {
     let child = key.id.clone();
     if let Some(own) = routes.first().filter(|own| own.root != key.public_key) {
         state.put(slots::keys(KeyState::Accepted).id(&child), &Key { public_key: own.root.clone(), ..key });
+    }
+    if let Some(own) = routes.first()
+        && state.get(&at::routes().id(&child).id(&child))?.is_none()
+    {
+        downward::reassign(state, &former(own), &child)?;
+    }
+    if all_routes && epoch != state.child(&child)?.epoch {
+        downward::reassign(state, &child, &child)?;
     }
     if all_routes {
         let is_listed = |old: &Route| routes.iter().any(|new| new.site == old.site && new.tag == old.tag);
@@ -69,7 +85,7 @@ pub fn absorb(state: &mut Transaction, absorb: Absorb, now: u64) -> Applied {
     update_child(state, &child, |child| {
         child.heard = now;
         if all_routes {
-            child.clashes = clashes;
+            (child.clashes, child.epoch) = (clashes, epoch);
         }
     })?;
     Ok(Some(Answer::Dropped(dropped)))
@@ -110,7 +126,8 @@ fn drop_agent(state: &mut Transaction, child: &str, name: &str) -> io::Result<()
 
 fn list_agent(state: &mut Transaction, child: &str, news: AgentNews, now: u64) -> io::Result<bool> {
     let AgentNews { name, whereabouts, facts } = news;
-    let is_listed = state.whereabouts(child, &name)?.is_some();
+    let listed = state.whereabouts(child, &name)?;
+    let is_listed = listed.is_some();
     let Some(mut whereabouts) = whereabouts else {
         if is_listed {
             drop_agent(state, child, &name)?;
@@ -128,10 +145,12 @@ fn list_agent(state: &mut Transaction, child: &str, news: AgentNews, now: u64) -
     if whereabouts.last_seen != 0 {
         whereabouts.last_seen = now.saturating_sub(whereabouts.last_seen);
     }
-    state.put(at::whereabouts(child).id(&name), &whereabouts);
-    if let Some(facts) = facts {
-        state.put(at::facts(child).id(&name), &facts);
+    match facts {
+        Some(facts) => state.put(at::facts(child).id(&name), &facts),
+        // The hash must be of the facts that are here, or no comparison would ever mend them.
+        None => whereabouts.facts_hash = listed.map_or(0, |listed| listed.facts_hash),
     }
+    state.put(at::whereabouts(child).id(&name), &whereabouts);
     state.announce(Change::Agent(name));
     Ok(true)
 }

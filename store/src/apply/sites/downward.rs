@@ -17,9 +17,11 @@ use crate::transaction::Transaction;
 use crate::{Change, Read, ReadSites};
 
 /// How many orders may wait for one child. Further jobs for it expire at once.
-pub const ORDERS_MAX: u64 = 10_000;
+const ORDERS_MAX: u64 = 10_000;
 /// For how long after a job's deadline and eviction a late copy of it is recognised, in microseconds.
 const RECEIPT_STAYS: u64 = 30 * 86_400 * 1_000_000;
+/// A job id that is further than this from the time here is not kept: twenty years.
+const CLOCKS_APART_MAX: u64 = 20 * 365 * 86_400 * 1_000_000;
 
 /// The targets that are to go to each child.
 #[derive(Default)]
@@ -72,7 +74,7 @@ pub fn hand_down(
     if targets.is_empty() {
         return Ok(());
     }
-    file_receipt(state, Receipt { passage, jid, from_parent: false, until: 0 });
+    file_receipt(state, Receipt { passage, jid, from_parent: false, until: 0, born: now });
     let mut orders = Orders::default();
     for target in targets {
         let refusal = target.withdrawn.clone();
@@ -138,10 +140,14 @@ fn withdraw_one(
 
 /// Takes a job from a parent. It may have come before, from that parent or another, and with other targets.
 pub fn receive(state: &mut Transaction, parent: u64, delivery: Delivery, now: u64) -> io::Result<()> {
-    let Delivery { passage, job, remaining_us, targets, refusal } = delivery;
-    let Some(Receipt { jid, until, .. }) = enter(state, passage, job.unwrap_or_default(), remaining_us, now)?
-    else {
-        return Ok(());
+    let Some(Receipt { jid, until, born, .. }) = enter(state, &delivery, now)? else { return Ok(()) };
+    let Delivery { remaining_us, targets, refusal, .. } = delivery;
+    let forgotten = match () {
+        () if until != 0 => Some("its site had the job long ago, and no longer has the result"),
+        () if born < state.epoch()? => {
+            Some("its site has been restored since, and cannot tell whether it ran")
+        }
+        () => None,
     };
     let (mut orders, mut queued) = (Orders::default(), Vec::new());
     for addressee in targets {
@@ -155,9 +161,7 @@ pub fn receive(state: &mut Transaction, parent: u64, delivery: Delivery, now: u6
                 let target = Target { passage, updated: now, ..Target::default() };
                 jobs::add_target(state, jid, &name, &target, now)?;
                 let (status, reason) = match () {
-                    () if until != 0 => {
-                        (Unknown, "its site had the job long ago, and no longer has the result")
-                    }
+                    () if let Some(reason) = forgotten => (Unknown, reason),
                     () if !refusal.is_empty() => (Expired, refusal.as_str()),
                     () if !withdrawn.is_empty() => (Expired, withdrawn.as_str()),
                     () if remaining_us == 0 => (Expired, "its site heard of the job only after its deadline"),
@@ -182,28 +186,27 @@ pub fn receive(state: &mut Transaction, parent: u64, delivery: Delivery, now: u6
 }
 
 /// Finds the job, or enters it with no targets. It keeps its id, unless a job of this site has that.
-fn enter(
-    state: &mut Transaction,
-    passage: Bytes,
-    job: Job,
-    remaining_us: u64,
-    now: u64,
-) -> io::Result<Option<Receipt>> {
+fn enter(state: &mut Transaction, delivery: &Delivery, now: u64) -> io::Result<Option<Receipt>> {
+    let (passage, mut job) = (delivery.passage.clone(), delivery.job.clone().unwrap_or_default());
     let known = state.get(&at::receipt(&passage))?;
     if let Some(receipt) = &known
         && state.passage_of(receipt.jid)?.as_ref() == Some(&passage)
     {
         // Otherwise an allowed function could lend its targets to a job that was refused.
-        let is_the_same = state.job(receipt.jid)?.is_some_and(|first| first.function == job.function);
-        return Ok(known.filter(|_| is_the_same));
+        let is_the_same = |first: Job| first.function == job.function && first.targeting == job.targeting;
+        return Ok(state.job(receipt.jid)?.is_some_and(is_the_same).then_some(known).flatten());
     }
-    let jid = jobs::create(state, job, &[], now.saturating_add(remaining_us), now)?;
-    let receipt =
-        Receipt { passage, jid, from_parent: true, until: known.map_or(0, |receipt| receipt.until) };
+    if job.jid.abs_diff(now) > CLOCKS_APART_MAX || state.progress(job.jid)?.is_some() {
+        job.jid = now;
+    }
+    let jid = jobs::create(state, job, &[], now.saturating_add(delivery.remaining_us), now)?;
+    let (until, born) = (known.map_or(0, |receipt| receipt.until), now.saturating_sub(delivery.age_us));
+    let receipt = Receipt { passage, jid, from_parent: true, until, born };
     file_receipt(state, receipt.clone());
     Ok(Some(receipt))
 }
 
+/// A parent that sends a target again hears again how it stands, since it may have been restored.
 fn add_sender(
     state: &mut Transaction,
     jid: u64,
@@ -212,12 +215,32 @@ fn add_sender(
     parent: u64,
 ) -> io::Result<()> {
     let senders = &mut target.passage.get_or_insert_default().senders;
-    if senders.contains(&parent) {
-        return Ok(());
+    if !senders.contains(&parent) {
+        senders.push(parent);
+        state.put(slots::targets(jid).id(name), &target);
     }
-    senders.push(parent);
-    state.put(slots::targets(jid).id(name), &target);
     outboxes::notice(state, parent, jid, &[name.to_owned()], !target.status().is_open())
+}
+
+/// Moves the open targets that were given to one child over to another name, and orders them again there.
+pub fn reassign(state: &mut Transaction, from: &str, to: &str) -> io::Result<()> {
+    for jid in state.open_jobs()? {
+        let mut names = Vec::new();
+        for (name, mut target) in
+            state.targets(jid)?.into_iter().filter(|(_, target)| target.status().is_open())
+        {
+            let children = target.passage.iter_mut().flat_map(|passage| &mut passage.children);
+            if let Some(child) = children.into_iter().find(|child| *child == from) {
+                to.clone_into(child);
+                state.put(slots::targets(jid).id(&name), &target);
+                names.push(name);
+            }
+        }
+        if !names.is_empty() && state.site_key(to)?.is_some() {
+            outboxes::order(state, to, jid, names)?;
+        }
+    }
+    Ok(())
 }
 
 /// For a job that leaves the cache.

@@ -70,7 +70,10 @@ pub fn drop_notices(state: &mut Transaction, parent: u64, numbers: &[u64]) -> io
 }
 
 fn count_notice(state: &mut Transaction, parent: u64, jid: u64, change: i64) -> io::Result<()> {
-    state.put(at::notice_count(parent), &state.notices_waiting(parent)?.saturating_add_signed(change));
+    state.put(
+        at::notice_counts().number(parent),
+        &state.notices_waiting(parent)?.saturating_add_signed(change),
+    );
     if let Some(mut progress) = state.progress(jid)? {
         progress.unreported = progress.unreported.saturating_add_signed(change);
         state.put(slots::progress().number(jid), &progress);
