@@ -9,7 +9,7 @@ pub const STATES: &[StateEntry] = &[state::<Managed>("managed"), state::<Absent>
 
 const CAVEAT: &str = "The pkg states of this dry run still see the repositories as they are now.";
 
-/// Keeps a repository. For apt, its name is its line in `sources.list`. apk's are not tried.
+/// Keeps a repository. For apt, its name is its line in `sources.list`.
 #[derive(Arguments)]
 struct Managed {
     name: String,

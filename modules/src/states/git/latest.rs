@@ -144,15 +144,15 @@ impl Latest {
                 (update.changes_upstream && !update.moves).then(|| self.upstream(&update.remote).into()),
             ),
             ("fetched", (update.fetches && !update.moves).then(|| true.into())),
-            ("forced update", self.discards_edits(update).then(|| true.into())),
+            ("forced update", (self.discards_edits(update) && !update.moves).then(|| true.into())),
             ("new_tags", listed(&update.new_tags)),
             ("deleted_tags", listed(&update.deleted_tags)),
         ];
         changes.into_iter().filter_map(|(key, change)| Some((key, change?))).collect()
     }
 
-    /// Refuses to lose work. Says whether going from `head` to `commit` takes force.
-    fn needs_force(&self, git: &Git, head: Option<&String>, commit: &str, has_edits: bool) -> Result<bool> {
+    /// Refuses to lose work. Says whether going from `head` to `commit` drops commits.
+    fn drops_commits(&self, git: &Git, head: Option<&String>, commit: &str, has_edits: bool) -> Result<bool> {
         let goes_forward = head.map_or(Ok(true), |head| git.is_ancestor(head, commit))?;
         let obstacle = match (has_edits, goes_forward) {
             (false, true) => return Ok(false),
@@ -164,7 +164,7 @@ impl Latest {
                 "Repository would be updated to {commit:.7}, but {obstacle}. Set 'force_reset' to True to force this update."
             );
         }
-        Ok(true)
+        Ok(!goes_forward)
     }
 
     fn fetch(&self, git: &Git, remote: &Remote) -> Result<()> {
@@ -181,7 +181,7 @@ impl Latest {
         git.run(["fetch"].into_iter().chain(options).chain(["--", &self.remote, &refspec])).map(drop)
     }
 
-    /// Brings the working tree to the remote's commit, and says whether that took force.
+    /// Brings the working tree to the remote's commit, and says whether that dropped commits.
     fn steer(&self, git: &Git, remote: &Remote, is_new: bool) -> Result<bool> {
         let Some(commit) = remote.resolve(git)? else { return Ok(false) };
         if let Some(branch) =
@@ -200,10 +200,10 @@ impl Latest {
         }
         let (head, has_edits) = (git.commit_of("HEAD")?, git.has_edits()?);
         let resets = head.as_ref() != Some(&commit) || (has_edits && self.force_reset == Value::Bool(true));
-        let is_forced = resets && !is_new && self.needs_force(git, head.as_ref(), &commit, has_edits)?;
+        let is_forced = resets && !is_new && self.drops_commits(git, head.as_ref(), &commit, has_edits)?;
         if resets {
             // Unlike a reset, a merge refuses to overwrite files that git does not track.
-            git.run(if is_new || is_forced {
+            git.run(if is_new || self.force_reset.is_truthy() {
                 ["reset", "--hard", &commit]
             } else {
                 ["merge", "--ff-only", &commit]
@@ -314,18 +314,19 @@ impl State for Latest {
         Ok(Plan::change(work, comment, changes))
     }
 
-    /// Says what is already known to stand in the way, and which revision a new clone would have.
+    /// Says what is already known to stand in the way.
     fn preview(&self, work: Work, mut planned: Outcome, context: &Context) -> Result<Outcome> {
         match work {
             // An earlier state may be going to install git, or the key that lets it in.
-            Work::Clone(_) => match self.origin.look_up(context, &self.rev) {
-                Ok(remote) => _ = planned.changes.insert("revision", old_new((), remote.commit)),
-                Err(error) => planned.warnings.push(format!("{error:#}")),
-            },
+            Work::Clone(_) => {
+                planned
+                    .warnings
+                    .extend(self.origin.look_up(context, &self.rev).err().map(|error| format!("{error:#}")));
+            }
             Work::Update(update) if update.moves && !update.changes_branch => {
                 let commit = update.remote.commit.unwrap_or_default();
                 let head = update.head.filter(|_| !update.fetches);
-                if self.needs_force(&self.origin.git(context)?, head.as_ref(), &commit, update.has_edits)? {
+                if self.drops_commits(&self.origin.git(context)?, head.as_ref(), &commit, update.has_edits)? {
                     planned.changes.insert("forced update", true);
                 }
             }

@@ -4,12 +4,12 @@ use anyhow::ensure;
 use brine_proto::{Map, Value};
 use brine_sls::python;
 
-use crate::functions::pkg::change::hold_comment;
+use crate::functions::pkg::change::{hold_comment, set_holds};
 use crate::system::packages::{Options, Packages, Request, Requests, Target, shown};
 use crate::system::{listed, old_new};
 use crate::{Arguments, Context, Outcome, Plan, Result, State};
 
-/// Keeps packages installed. Tried with apt, dnf and zypper; yum, apk and pacman are not tried.
+/// Keeps packages installed. Not tried with yum or dnf 5.
 #[derive(Arguments)]
 #[arguments(lenient)]
 pub struct Installed {
@@ -41,8 +41,6 @@ pub struct Installed {
 pub struct Work {
     met: Vec<Request>,
     unmet: Vec<Request>,
-    /// The fetched files of `sources`, for those that are unmet.
-    files: Vec<Target>,
     /// The packages whose holds are not as they should be.
     holds: Vec<String>,
 }
@@ -92,16 +90,18 @@ impl Installed {
         format!("All specified packages are already installed{versions}")
     }
 
-    fn install(&self, packages: &Packages, work: &mut Work) -> Result<Outcome> {
-        let mut targets = std::mem::take(&mut work.files);
-        packages.refresh_if(self.refresh, &self.options)?;
+    fn targets(&self, packages: &Packages, unmet: &[Request]) -> Result<Vec<Target>> {
         if !self.has_sources() {
-            targets = work
-                .unmet
-                .iter()
-                .map(|request| packages.target(request, &self.options))
-                .collect::<Result<_>>()?;
+            return unmet.iter().map(|request| packages.target(request, &self.options)).collect();
         }
+        let mut sources = self.requests(packages)?;
+        sources.retain(|source| unmet.iter().any(|request| request.name == source.name));
+        sources.iter().map(|source| packages.file_target(source, &self.options)).collect()
+    }
+
+    fn install(&self, packages: &Packages, work: &Work) -> Result<Outcome> {
+        packages.refresh_if(self.refresh, &self.options)?;
+        let targets = self.targets(packages, &work.unmet)?;
         let transaction = packages.install(&targets, &self.options)?;
         let mut failed = Vec::new();
         for request in &work.unmet {
@@ -145,22 +145,24 @@ impl State for Installed {
         let has_pkgs = self.pkgs.as_ref().is_some_and(|pkgs| !pkgs.0.is_empty());
         ensure!(!(has_pkgs && self.has_sources()), "Only one of \"pkgs\" and \"sources\" is permitted.");
         let packages = Packages::of(context)?;
-        let mut work = Work { met: Vec::new(), unmet: Vec::new(), files: Vec::new(), holds: Vec::new() };
+        let mut work = Work { met: Vec::new(), unmet: Vec::new(), holds: Vec::new() };
         let holds = self.hold.map(|_| packages.holds()).transpose()?.unwrap_or_default();
         for mut request in self.requests(&packages)? {
-            let file =
-                self.has_sources().then(|| packages.file_target(&request, &self.options)).transpose()?;
-            if let Some(file) = &file {
-                request.version = file.version.clone();
+            if self.has_sources() {
+                // Only a package that is there needs its file yet, which an earlier state may be going to bring.
+                let is_there = packages.installed()?.contains_key(&request.name);
+                let file = is_there.then(|| packages.file_target(&request, &self.options)).transpose()?;
+                request.version = file.and_then(|file| file.version);
             }
-            if self.hold.is_some_and(|held| holds.contains(&request.name) != held) {
+            let is_met = !self.options.reinstall && self.is_met(&packages, &request)?;
+            // A package that changes loses its hold meanwhile, and Salt reports putting it back.
+            if self.hold.is_some_and(|held| holds.contains(&request.name) != held || (held && !is_met)) {
                 work.holds.push(request.name.clone());
             }
-            if !self.options.reinstall && self.is_met(&packages, &request)? {
+            if is_met {
                 work.met.push(request);
             } else {
                 work.unmet.push(request);
-                work.files.extend(file);
             }
         }
         Ok(work)
@@ -198,14 +200,14 @@ impl State for Installed {
         Ok(planned.with_changes(work.unmet.iter().map(change).collect()))
     }
 
-    fn apply(&self, mut work: Work, context: &Context) -> Result<Outcome> {
+    fn apply(&self, work: Work, context: &Context) -> Result<Outcome> {
         let packages = Packages::of(context)?;
         let mut outcome = match work.unmet.is_empty() {
             true => Outcome::ok(self.settled_comment(&work.met) + "."),
-            false => self.install(&packages, &mut work)?,
+            false => self.install(&packages, &work)?,
         };
         let (Some(held), Some(true)) = (self.hold, outcome.result) else { return Ok(outcome) };
-        if let Err(error) = packages.set_held(&work.holds, held) {
+        if let Err(error) = set_holds(&packages, &work.holds, held) {
             return Ok(
                 Outcome::failed(format!("{}\n{error:#}", outcome.comment)).with_changes(outcome.changes)
             );

@@ -113,8 +113,13 @@ impl Repositories for Apt {
         }
         let mut changed = old.as_ref() != Some(&entry);
         file.edit(|known| Some(if Some(known) == old.as_ref() { &entry } else { known }.clone()));
-        let [before, after] =
-            [old.as_ref(), Some(&entry)].map(|side| side.map(|side| side.describe(&file.path)));
+        let describe = |entry: &Entry| {
+            let mut described = entry.describe(&file.path);
+            // `disabled` says the same.
+            described.remove("enabled");
+            described
+        };
+        let (before, after) = (old.as_ref().map(describe).unwrap_or_default(), describe(&entry));
         let mut edited = vec![file];
         if definition.clean_file {
             if edited[0].path != own_path {
@@ -132,8 +137,7 @@ impl Repositories for Apt {
             definition.keys.install(context, keyring.as_deref())?;
             edited.iter().try_for_each(SourceFile::save)
         };
-        Ok((changed || lacks_key)
-            .then(|| Amendment::new(before.unwrap_or_default(), after.unwrap_or_default(), commit)))
+        Ok((changed || lacks_key).then(|| Amendment::new(before, after, commit)))
     }
 
     fn remove(&self, name: &str, definition: &Definition) -> Result<Option<Amendment>> {

@@ -10,6 +10,7 @@ use std::path::PathBuf;
 
 use anyhow::{bail, ensure};
 use brine_proto::{Map, Value};
+use brine_sls::python;
 pub use keys::Keys;
 
 use super::packages::{Options, Packages};
@@ -58,6 +59,12 @@ pub struct Definition {
 }
 
 impl Definition {
+    /// Without the bookkeeping that Salt's own trees pass along as `__name__`.
+    fn settings(&self) -> Map {
+        let is_setting = |(name, _): &(Value, Value)| !python::str(name).starts_with("__");
+        self.settings.clone().into_iter().filter(is_setting).collect()
+    }
+
     fn is_enabled(&self) -> Result<bool> {
         ensure!(self.enabled.is_none() || self.disabled.is_none(), "Only one of enabled/disabled is allowed");
         Ok(self.enabled.map_or(self.disabled != Some(Switch(true)), |enabled| enabled.0))
@@ -111,7 +118,7 @@ pub trait Repositories {
 
     /// The names of the arguments that mean nothing here.
     fn unheeded(&self, definition: &Definition) -> Vec<String> {
-        definition.settings.keys().map(brine_sls::python::str).collect()
+        definition.settings().keys().map(python::str).collect()
     }
 
     /// What follows a change, and may fail without undoing it.

@@ -58,11 +58,12 @@ impl RepoFiles {
     }
 
     fn wanted(&self, name: &str, definition: &Definition, old: &Map) -> Result<Map> {
-        let mut given = definition.settings.clone();
+        let mut given = definition.settings();
         if let Some(url) = given.remove("url") {
             given.insert("baseurl", url);
         }
-        let title = definition.humanname.as_deref().or((!old.contains_key("name")).then_some(name));
+        let has_title = old.contains_key("name") || given.contains_key("name");
+        let title = definition.humanname.as_deref().or((!has_title).then_some(name));
         given.extend(title.map(|title| ("name".into(), title.into())));
         given.insert("enabled", definition.is_enabled()?);
         given.extend(

@@ -1,10 +1,15 @@
 //! OpenRC.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use super::{Init, Status, sysv};
+use crate::disk::{self, path};
 use crate::system::tool;
 use crate::{Context, Result};
+
+/// Each folder holds a link to each of its services.
+const RUNLEVELS: &str = "/etc/runlevels/*/";
 
 pub struct OpenRc;
 
@@ -16,7 +21,7 @@ impl Init for OpenRc {
     fn status(&self, name: &str, _: &Context) -> Result<Status> {
         let available = sysv::script(name).is_file();
         let running = available && tool("rc-service")?.args([name, "status"]).run()?.succeeded();
-        Ok(Status { available, running, boot: sysv::linked("/etc/runlevels/*/", name)?, ..Status::default() })
+        Ok(Status { available, running, boot: sysv::linked(RUNLEVELS, name)?, ..Status::default() })
     }
 
     fn control(&self, name: &str, verb: &str, _: bool) -> Result<()> {
@@ -29,9 +34,13 @@ impl Init for OpenRc {
     }
 
     fn set_enabled(&self, name: &str, enabled: bool) -> Result<()> {
-        tool("rc-update")?
-            .args(if enabled { ["add", name, "default"] } else { ["--all", "delete", name] })
-            .checked()?;
+        if enabled {
+            tool("rc-update")?.args(["add", name, "default"]).checked()?;
+            return Ok(());
+        }
+        for link in path::glob(&Path::new(RUNLEVELS).join(glob::Pattern::escape(name))) {
+            tool("rc-update")?.args(["delete", name]).args(disk::parent(&link).file_name()).checked()?;
+        }
         Ok(())
     }
 }
