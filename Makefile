@@ -22,7 +22,7 @@ lint:
 	$(WITH) --tests cargo fmt --manifest-path fuzz/Cargo.toml --check
 	$(WITH) --tests cargo clippy --manifest-path fuzz/Cargo.toml --all-targets -- -D warnings
 	$(WITH) --tests ruff check --no-cache . tests/conformance/run
-	$(WITH) --tests mypy tests/conformance/run tests/harness
+	$(WITH) --tests mypy tests/conformance/run tests/harness tests/formulas
 	$(WITH) --tests mypy tests/differential cli/testdata
 	$(WITH) --tests mypy --strict modules/python
 
