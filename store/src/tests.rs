@@ -223,3 +223,46 @@ fn replicas_agree_however_the_log_is_batched_and_a_snapshot_carries_everything()
         Replica { store: Store::open(folder.path(), |_| ()).unwrap(), folder, now: 0, log: vec![] };
     assert_eq!(reopened.export(), one_by_one.export());
 }
+
+#[test]
+fn a_moment_keeps_its_hash_while_the_state_moves_on_and_one_changed_record_shows() {
+    let (mut replica, twin) = (random_history(2), random_history(2));
+    let moment = replica.store.view().moment().unwrap();
+    replica.act(Action::Evict(Evict { jids: vec![0] }));
+    assert_eq!(moment.digest().unwrap().unwrap(), twin.store.view().digest().unwrap());
+
+    twin.store.view().0.put(crate::slots::job(0).key, "changed").unwrap();
+    assert_ne!(moment.digest().unwrap().unwrap().0, twin.store.view().digest().unwrap().0);
+}
+
+#[test]
+fn the_audit_trail_starts_at_the_second_level_and_jobs_cannot_flush_the_rest() {
+    let mut replica = Replica::with_agents(&["at the first level"]);
+    replica.act(Action::RaiseLevel(FeatureLevel { level: 2 }));
+    replica.act(Action::Enrol(Enrol { key: Some(key("web1", KeyState::Accepted)), max_pending: 0 }));
+    let kept = crate::apply::audit::RECORDS_KEPT;
+    for jid in 0..2 * kept {
+        let job = Job { jid, pins: Some(Pins::default()), ..Job::default() };
+        replica.act(Action::Publish(Publish { job: Some(job), ..Publish::default() }));
+    }
+    let trail = replica.store.view().audit(usize::MAX, |_| true).unwrap();
+    assert_eq!((trail[0].event.as_str(), trail[0].subject.as_str()), ("key.accept", "web1"));
+    assert_eq!((trail.len() as u64, trail[trail.len() - 1].number), (1 + kept, 1 + 2 * kept));
+}
+
+#[test]
+fn of_two_successors_of_one_root_only_the_first_counts() {
+    let (mut replica, root) = (Replica::with_agents(&[]), brine_proto::net::EndorsedKey::generate());
+    let mut change =
+        |change| replica.act(Action::Custody(Custody { user: String::new(), change: Some(change) }));
+    let (first, moved) = (root.successor(), Some(Answer::Refused(Refusal::RootMoved.into())));
+    assert_eq!(change(custody::Change::RotateRoot(first.pem())), None);
+    assert_eq!(
+        change(custody::Change::RotateRoot(first.successor().pem())),
+        moved,
+        "the changeover is not done"
+    );
+    change(custody::Change::RetireRoot(Empty {}));
+    assert_eq!(change(custody::Change::RotateRoot(root.successor().pem())), moved);
+    assert_eq!(change(custody::Change::RotateRoot(first.successor().pem())), None);
+}

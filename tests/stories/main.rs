@@ -2,7 +2,9 @@
 
 mod authority;
 mod bad_input;
+mod checks;
 mod content;
+mod damage;
 mod durability;
 mod enrolment;
 mod formats;
@@ -10,6 +12,9 @@ mod job_cache;
 mod jobs;
 mod membership;
 mod props;
+mod provisioning;
+mod recovery;
+mod rotation;
 mod sites;
 #[path = "../support/mod.rs"]
 mod support;

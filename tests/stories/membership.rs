@@ -6,10 +6,6 @@ use serde_json::{Value, json};
 use crate::props::*;
 use crate::support::{Daemon, Fleet, eventually};
 
-fn root(master: &Daemon) -> Value {
-    master.json(&["cluster", "status"])["root_fingerprint"].clone()
-}
-
 #[test]
 fn every_master_can_be_wiped_in_turn_without_touching_the_agent() {
     let mut fleet = Fleet::start(3, "");

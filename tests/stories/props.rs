@@ -1,8 +1,10 @@
 //! What several stories use.
 
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use brine_proto::Hash;
 use serde_json::Value;
 
 use crate::support::{Daemon, Fleet, Output, eventually};
@@ -117,4 +119,22 @@ pub fn key_dir(agent: &Daemon) -> PathBuf {
 pub fn files_in(folder: &Path, extension: &str) -> Vec<PathBuf> {
     let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     paths.filter(|path| path.extension().is_some_and(|found| found == extension)).collect()
+}
+
+/// Every file in a folder and below it, with the hash of its content.
+pub fn files_under(folder: &Path) -> BTreeMap<PathBuf, Hash> {
+    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let files = |path: PathBuf| match path.is_dir() {
+        true => files_under(&path),
+        false => fs::read(&path).ok().map(|bytes| (path, Hash::of(&bytes))).into_iter().collect(),
+    };
+    paths.flat_map(files).collect()
+}
+
+pub fn root(master: &Daemon) -> Value {
+    master.json(&["cluster", "status"])["root_fingerprint"].clone()
+}
+
+pub fn root_key_file(master: &Daemon) -> PathBuf {
+    master.home.join("root/etc/salt/pki/master/cluster.key")
 }

@@ -60,6 +60,7 @@ async fn settled_root(node: &Node) -> Result<Arc<EndorsedKey>, Status> {
     while Instant::now() < deadline {
         let (stored, root) = (node.view().credentials()?, node.cluster.identity().root());
         if !stored.retiring
+            && !node.cluster.identity().is_changing_over()
             && EndorsedKey::from_pem(&stored.root).is_none_or(|latest| !latest.succeeds(&root))
         {
             return Ok(root);

@@ -62,6 +62,11 @@ impl Identity {
         self.epoch
     }
 
+    /// Whether the root before this one still counts.
+    pub fn is_changing_over(&self) -> bool {
+        self.standing.borrow().retiring.is_some()
+    }
+
     /// Tells of each new root, and of the end of an old one.
     pub fn changes(&self) -> watch::Receiver<()> {
         self.changes.subscribe()
