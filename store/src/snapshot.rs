@@ -8,7 +8,7 @@ use brine_proto::disk;
 use brine_proto::wire::{Position, Record, Records};
 use bytes::Bytes;
 use prost::Message;
-use rocksdb::{IteratorMode, WriteBatch, WriteOptions};
+use rocksdb::{DBIterator, IteratorMode, WriteBatch, WriteOptions};
 use tempfile::TempDir;
 
 use crate::database::Access;
@@ -37,26 +37,34 @@ impl View {
     pub fn export(
         &self,
         started: impl FnOnce(Position),
-        mut sink: impl FnMut(Bytes) -> io::Result<()>,
+        sink: impl FnMut(Bytes) -> io::Result<()>,
     ) -> io::Result<()> {
         let moment = self.0.snapshot();
         let position = moment.get(slots::position().key).map_err(io::Error::other)?.unwrap_or_default();
         // The log may be cut on the strength of this position.
         self.0.flush_wal(true).map_err(io::Error::other)?;
         started(Position::decode(position.as_slice())?);
-
-        let (mut chunk, mut size) = (Records::default(), 0);
-        for record in moment.iterator(IteratorMode::Start) {
-            let (key, value) = record.map_err(io::Error::other)?;
-            size += key.len() + value.len();
-            chunk.records.push(Record { key: key.into(), value: value.into() });
-            if size >= CHUNK_BYTES {
-                sink(std::mem::take(&mut chunk).encode_to_vec().into())?;
-                size = 0;
-            }
-        }
-        sink(chunk.encode_to_vec().into())
+        in_chunks(moment.iterator(IteratorMode::Start), sink)
     }
+
+    /// Gives the same chunks, and syncs nothing, so it also works on a state that is open for reading only.
+    pub fn copy_to(&self, sink: impl FnMut(Bytes) -> io::Result<()>) -> io::Result<()> {
+        in_chunks(self.0.iterator(IteratorMode::Start), sink)
+    }
+}
+
+fn in_chunks(records: DBIterator, mut sink: impl FnMut(Bytes) -> io::Result<()>) -> io::Result<()> {
+    let (mut chunk, mut size) = (Records::default(), 0);
+    for record in records {
+        let (key, value) = record.map_err(io::Error::other)?;
+        size += key.len() + value.len();
+        chunk.records.push(Record { key: key.into(), value: value.into() });
+        if size >= CHUNK_BYTES {
+            sink(std::mem::take(&mut chunk).encode_to_vec().into())?;
+            size = 0;
+        }
+    }
+    sink(chunk.encode_to_vec().into())
 }
 
 impl Store {

@@ -85,14 +85,13 @@ pub fn recover(settings: &Settings, user: &str) -> Result<Inventory> {
         root.with_context(|| format!("{} is missing or wrong; take it from a backup", key_file.display()))?;
 
     let (staging, old) = (Staging::new(&options.data_dir)?, View::read_only(&options.state_dir())?);
-    let copy =
-        |chunks: Chunks| Ok(old.map(|old| old.export(drop, |chunk| chunks.pass(chunk))).transpose()?);
+    let copy = |chunks: Chunks| Ok(old.map(|old| old.copy_to(|chunk| chunks.pass(chunk))).transpose()?);
     let (store, _) = fill_store(&staging, copy).context("cannot read the state")?;
     shop.runtime.block_on(log.replay(&store)).context("cannot replay the log")?;
 
     let (view, mut census) = (store.view(), Census::default());
     ensure!(view.position()?.applied.is_some(), nothing());
-    view.export(drop, |chunk| census.count(chunk))?;
+    view.copy_to(|chunk| census.count(chunk))?;
     let is_whole = |revision: &Revision| {
         Hash::from_slice(&revision.manifest)
             .is_some_and(|hash| Stock::at(&options.data_dir, revision.tree()).has_all_of(hash))

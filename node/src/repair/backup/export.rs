@@ -63,7 +63,7 @@ pub async fn stream(
 fn write(node: &Arc<Node>, runtime: &Handle, output: impl Write) -> io::Result<()> {
     let (view, mut census, mut chunks) = (node.view(), Census::default(), 0);
     let mut archive = Writer::new(output, &header(&node.options, &view)?)?;
-    view.export(drop, |chunk| {
+    view.copy_to(|chunk| {
         chunks += 1;
         archive.add(&format!("{STATE}{chunks:08}"), &chunk)?;
         census.count(chunk)
