@@ -93,6 +93,7 @@ impl<'a> Connection<'a> {
         let mut incoming =
             self.link.agents(master).session(UnboundedReceiverStream::new(outgoing)).await?.into_inner();
         let (mut search, mut relocation) = (None, None);
+        let mut is_new = true;
         loop {
             let message = tokio::select! {
                 message = incoming.message() => message?.ok_or_else(|| Status::unavailable("it ended the session"))?,
@@ -111,7 +112,9 @@ impl<'a> Connection<'a> {
                     self.link.learn(&news.masters);
                     // So that a retired root commands nothing here, even before the next handshake.
                     _ = news.roots.map(|roots| self.link.trust.follow(&roots));
-                    self.announce(master);
+                    if std::mem::take(&mut is_new) || self.trouble.is_some() {
+                        self.announce(master);
+                    }
                 }
                 Some(Message::News(_)) => {
                     self.complain(format!(
