@@ -27,4 +27,4 @@ lint:
 	$(WITH) --tests mypy --strict modules/python
 
 bench:
-	$(WITH) cargo bench --locked --bench trees --bench failover --bench sites
+	$(WITH) cargo bench --locked --bench trees --bench failover --bench sites --bench roll

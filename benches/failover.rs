@@ -10,7 +10,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use nix::sys::signal::Signal;
-use support::{Daemon, Fleet};
+use support::{Daemon, Fleet, all_answer};
 
 const AGENTS: usize = 21;
 const ROUNDS: usize = 10;
@@ -37,8 +37,7 @@ fn main() {
 }
 
 fn everyone_answers(master: &Daemon, args: &[&str]) -> bool {
-    let output = master.run(&[&["exec", "--out=txt", "*"], args].concat());
-    output.stdout.lines().filter(|line| line.ends_with(": True")).count() == AGENTS
+    all_answer(master, args, AGENTS, "True").is_ok()
 }
 
 /// From the signal until one `salt '*' test.ping`, started straight after it, has every answer.

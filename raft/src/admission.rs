@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use brine_proto::net::Address;
 use brine_proto::wire::{AdmitRequest, Member};
+use brine_store::Read;
 use futures_util::future::join_all;
 use tokio::time::{sleep, timeout};
 use tonic::{Code, Status};
@@ -31,7 +32,10 @@ impl Cluster {
             let is_in_place =
                 roster.is_voter(me.id) == config.voter && roster.members.get(&me.id) == Some(&me);
             // Without a quorum, the roster may be from before this master was replaced.
-            if is_in_place && self.has_quorum() {
+            if is_in_place
+                && self.has_quorum()
+                && !self.machine().store.view().was_removed(me.id).unwrap_or(false)
+            {
                 continue;
             }
             let request = AdmitRequest {

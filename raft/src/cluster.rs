@@ -1,5 +1,6 @@
 //! This master's part in the cluster, from start to stop.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -45,6 +46,8 @@ pub struct Shared {
     /// When the last successful read barrier began.
     pub confirmed: watch::Sender<Option<Instant>>,
     pub barrier_wanted: Notify,
+    /// The masters that this one has logged as too old to join.
+    pub turned_away: Mutex<BTreeSet<u64>>,
 }
 
 fn raft_config(config: &Config) -> Result<openraft::Config> {
@@ -109,6 +112,7 @@ impl Cluster {
             started: Instant::now(),
             confirmed: watch::Sender::default(),
             barrier_wanted: Notify::new(),
+            turned_away: Mutex::default(),
         })))
     }
 

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::fmt::Display;
-use std::time::Duration;
 
 use brine_proto::Jid;
 use brine_proto::wire::{self, Outcomes, Proposal};
@@ -15,7 +14,8 @@ use crate::types::{Commands, log_id_out};
 
 /// A master within this many entries of the leader may become a voter, or take the lead.
 const CAUGHT_UP_ENTRIES: u64 = 64;
-const HAND_OVER_TIMEOUT: Duration = Duration::from_secs(2);
+/// In heartbeats.
+const HAND_OVER_TIMEOUT: u32 = 8;
 
 pub fn unavailable(error: impl Display) -> Status {
     Status::unavailable(error.to_string())
@@ -54,7 +54,7 @@ impl Cluster {
         {
             let mut rosters = self.rosters();
             let taken_over = rosters.wait_for(|roster| roster.leader.is_some_and(|leader| leader != me));
-            _ = tokio::time::timeout(HAND_OVER_TIMEOUT, taken_over).await;
+            _ = tokio::time::timeout(self.heartbeats(HAND_OVER_TIMEOUT), taken_over).await;
         }
         self.roster().leader.is_some_and(|leader| leader != me)
     }

@@ -39,6 +39,13 @@ impl Cluster {
             ));
         }
         if spoken < view.level()? {
+            // A program of the first level does not stop at a refusal, and cannot say what it waits for.
+            if self.0.turned_away.lock().insert(newcomer.id) {
+                tracing::warn!(
+                    "master {} cannot join: it speaks only feature level {spoken}; upgrade it",
+                    newcomer.name
+                );
+            }
             return Err(Status::failed_precondition(level::too_old(view.level()?, spoken)));
         }
         let mut gone = self.predecessors(roster, &newcomer).await;

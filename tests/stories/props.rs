@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use brine_proto::Hash;
 use serde_json::Value;
 
-use crate::support::{Daemon, Fleet, Output, eventually};
+use crate::support::{Daemon, Fleet, Output, Traffic, all_answer, eventually};
 
 /// A shell command that counts its starts, and waits until the test lets it through.
 pub struct Gate(PathBuf);
@@ -102,6 +102,41 @@ pub fn write_pillar(master: &Daemon, colour: &str) {
 
 pub fn colour(master: &Daemon, agent: &str) -> Value {
     master.salt(&[agent, "pillar.get", "colour", "unmask=True"])[agent].clone()
+}
+
+/// For stories in which no command may fail: a busy test machine is then not taken for an outage.
+pub const PATIENT: &str = "cluster_heartbeat_interval: 0.6\ntimeout: 60\n";
+
+/// Does `work` while every running master's machine sends jobs to all agents. No command may fail, and each job
+/// must have run once on each agent and have every return in the job cache.
+pub fn under_a_stream_of_jobs(fleet: &mut Fleet, work: impl FnOnce(&mut Fleet)) {
+    let (agents, marks) = (fleet.agents.len(), fleet.folder.path().join("marks"));
+    write_pillar(&fleet.masters[0], "green");
+    fleet.masters[0].run(&["content", "publish"]).succeeded();
+    let command = |console: &Daemon, number| {
+        // The template makes each job fetch its pillar too.
+        let line = format!("echo {number} >> {}; echo {{{{ pillar.colour }}}}", marks.display());
+        all_answer(console, &["cmd.shell", &line, "template=jinja"], agents, "green")
+    };
+    let traffic = Traffic::during(fleet, command, work);
+    let commands = traffic.times.len();
+    eprintln!(
+        "{commands} commands, {} failed; median {:.0?}, longest {:.0?}",
+        traffic.failures.len(),
+        traffic.median(),
+        traffic.longest()
+    );
+    assert_eq!(traffic.failures, Vec::<String>::new());
+
+    let mut marks: Vec<usize> =
+        fs::read_to_string(marks).unwrap().lines().map(|mark| mark.parse().unwrap()).collect();
+    marks.sort_unstable();
+    assert_eq!(marks, (0..commands).flat_map(|number| vec![number; agents]).collect::<Vec<_>>());
+    let cached = fleet.master().json(&["run", "jobs.list_jobs", "search_function=cmd.shell"]);
+    assert_eq!(cached.as_object().unwrap().len(), commands);
+    for jid in cached.as_object().unwrap().keys() {
+        assert_eq!(job(fleet.master(), jid)["Result"].as_object().unwrap().len(), agents);
+    }
 }
 
 pub fn wipe(master: &Daemon) {

@@ -1,7 +1,7 @@
 //! One master or agent: its folder, its process, and commands run on its machine.
 
 use std::fs::{self, File};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use nix::sys::signal::{Signal, kill};
@@ -11,6 +11,8 @@ use serde_json::Value;
 pub struct Daemon {
     pub name: String,
     pub home: PathBuf,
+    /// The folder with the programs that this machine has, if they are not this build's.
+    pub programs: Option<PathBuf>,
     /// `master` or `agent`.
     role: &'static str,
     process: Option<Child>,
@@ -26,10 +28,21 @@ pub struct Output {
 impl Daemon {
     /// Writes the settings, and starts nothing.
     pub fn new(role: &'static str, name: &str, home: PathBuf, settings: &str) -> Self {
-        let daemon = Self { name: name.to_owned(), home, role, process: None };
+        let daemon = Self { name: name.to_owned(), home, programs: None, role, process: None };
         let own = format!("root_dir: {}\nlog_level: info\n", daemon.home.join("root").display());
         daemon.write(&format!("etc/{}", daemon.settings_name()), &(own + settings));
         daemon
+    }
+
+    /// The same machine, for commands alone.
+    pub fn console(&self) -> Self {
+        Self {
+            name: self.name.clone(),
+            home: self.home.clone(),
+            programs: self.programs.clone(),
+            role: self.role,
+            process: None,
+        }
     }
 
     fn settings_name(&self) -> &str {
@@ -55,7 +68,9 @@ impl Daemon {
         } else {
             env!("CARGO_BIN_EXE_brine-agent")
         };
-        let mut command = Command::new(program);
+        let program = Path::new(program);
+        let installed = self.programs.as_ref().map(|folder| folder.join(program.file_name().unwrap()));
+        let mut command = Command::new(installed.as_deref().unwrap_or(program));
         command.args(args).env("SALT_CONFIG_DIR", self.home.join("etc")).stdin(Stdio::null());
         command
     }
@@ -78,6 +93,13 @@ impl Daemon {
 
     pub fn kill(&mut self) {
         self.stop(Signal::SIGKILL);
+    }
+
+    /// If the process has ended by itself, takes note of that and returns its code.
+    pub fn exit_code(&mut self) -> Option<i32> {
+        let status = self.process.as_mut()?.try_wait().unwrap()?;
+        self.process = None;
+        Some(status.code().unwrap_or(-1))
     }
 
     pub fn is_running(&self) -> bool {

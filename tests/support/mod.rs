@@ -1,9 +1,11 @@
-//! Real masters and agents on loopback, for the stories and the failover benchmark.
+//! Real masters and agents on loopback, for the stories and the benchmarks.
 
 mod cable;
 mod daemon;
 mod fleet;
+mod release;
 mod sites;
+mod traffic;
 
 use std::fmt::Debug;
 use std::time::{Duration, Instant};
@@ -11,7 +13,9 @@ use std::time::{Duration, Instant};
 pub use cable::Cable;
 pub use daemon::{Daemon, Output};
 pub use fleet::{AGENT_PORT, Fleet, PEER_PORT};
+pub use release::Release;
 pub use sites::{HIDDEN, MESH_PORT};
+pub use traffic::{Traffic, all_answer};
 
 /// Generous, since only a failing test waits it out.
 const DEADLINE: Duration = Duration::from_secs(90);

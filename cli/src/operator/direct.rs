@@ -36,6 +36,11 @@ impl Operator {
         std::pin::pin!(named).next().await
     }
 
+    /// Has the next call connect afresh, as the master that took the last one may have restarted.
+    pub async fn hang_up(&self) {
+        self.line.lock().await.take();
+    }
+
     fn answers(&self) -> impl Stream<Item = Direct> {
         let ask = async |route| {
             let mut client = self.routes.open(route).await?.client;

@@ -68,13 +68,14 @@ impl Masters for Service {
 /// Ends when the observer has gone, or has missed changes and must start again.
 async fn report_sightings(node: Arc<Node>, sender: mpsc::Sender<Result<Observation, Status>>) -> Option<()> {
     let (mut sightings, mut changes) = node.presence.follow();
-    let mut drain = node.drain.wanted.subscribe();
+    let (mut drain, mut news) = (node.drain.wanted.subscribe(), node.news.subscribe());
     loop {
         let state = Some(own_state(&node));
         sender.send(Ok(Observation { state, sightings: std::mem::take(&mut sightings) })).await.ok()?;
         sleep(GATHER_TIME).await;
         tokio::select! {
             change = changes.recv() => sightings.push(change.ok()?),
+            _ = news.changed() => {}
             _ = timeout(node.cluster.heartbeats(SPEAKS_EVERY), drain.changed()) => {}
         }
         loop {

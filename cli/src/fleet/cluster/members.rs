@@ -123,7 +123,9 @@ where
 {
     let attempt = async || {
         let report = status::fetch(operator).await?;
-        ensure!(report.problem.is_empty(), "{}", report.problem);
+        if !report.problem.is_empty() {
+            return Ok(Verdict::NotYet(report.problem));
+        }
         let Some(leader) = operator.reach(&report.leader).await else {
             return Ok(Verdict::NotYet(format!(
                 "the leader, {}, does not answer on its `ret_port`",

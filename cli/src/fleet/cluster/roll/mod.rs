@@ -64,6 +64,7 @@ pub async fn run(session: &Session, flags: Flags) -> Result<Exit> {
             )
         })?;
         progress.add(&master.name)?;
+        operator.hang_up().await;
         report = upgrade::informed_report(operator).await?;
     }
     let rolled = counted(progress.done().len() as u64, "master");
