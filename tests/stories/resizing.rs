@@ -82,6 +82,7 @@ fn a_dead_master_is_replaced_and_no_removal_costs_the_quorum() {
     assert_fails_saying(&remove(&fleet.masters[0], "m1"), &["no quorum; first bring back or remove m2"]);
     assert_fails_saying(&remove(&fleet.masters[0], "m22"), &["no master is called m22"]);
     remove(&fleet.masters[0], "m2").succeeded();
+    assert!(fleet.masters[1].run(&["audit", "--event", "master.remove"]).succeeded().stdout.contains("m2"));
     fleet.masters[3].start();
     await_healthy(&fleet.masters[0], 3);
     assert_fails_saying(&fleet.masters[2].run(&["master"]), &["was removed from its cluster"]);

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use brine_proto::level;
 use brine_proto::suggest;
 use brine_proto::wire::command::Action;
-use brine_proto::wire::{FeatureLevel, Finalized, MasterName, Member, Removal, RemoveMasterRequest};
+use brine_proto::wire::{Drained, FeatureLevel, Finalized, MasterName, Member, Removal, RemoveMasterRequest};
 use brine_store::Read;
 use tonic::Status;
 
@@ -37,7 +37,7 @@ fn require_lead(node: &Node) -> Result<(), Status> {
 }
 
 /// Passes the lead from this master to the named one, or else to the best. Returns who has it.
-pub async fn transfer_leader(node: &Node, name: &str) -> Result<MasterName, Status> {
+pub async fn transfer_leader(node: &Node, user: &str, name: &str) -> Result<MasterName, Status> {
     require_lead(node)?;
     let mut candidates = drain::successors(node);
     if !name.is_empty() {
@@ -55,11 +55,22 @@ pub async fn transfer_leader(node: &Node, name: &str) -> Result<MasterName, Stat
     }
     let mut roster = node.cluster.roster();
     let leader = roster.leader.and_then(|id| roster.members.remove(&id));
-    Ok(MasterName { name: leader.unwrap_or_default().name })
+    let name = leader.unwrap_or_default().name;
+    node.audit(user, "leader.transfer", &name, "").await;
+    Ok(MasterName { name })
+}
+
+/// Starts or undoes a drain of this master. That needs no quorum, and is audited only if there is one.
+pub async fn set_drain(node: &Node, user: &str, wanted: bool) -> Drained {
+    let drained = if wanted { drain::start(node).await } else { drain::undo(node) };
+    if node.cluster.has_quorum() {
+        node.audit(user, if wanted { "master.drain" } else { "master.undrain" }, &node.options.id, "").await;
+    }
+    drained
 }
 
 /// Takes a master out of the cluster that this one leads. Returns its name.
-pub async fn remove(node: &Node, request: RemoveMasterRequest) -> Result<MasterName, Status> {
+pub async fn remove(node: &Node, user: &str, request: RemoveMasterRequest) -> Result<MasterName, Status> {
     require_lead(node)?;
     let leaver = member(node, &request.name)?;
     let holders = other_states(node).into_iter().filter(|(_, state)| !state.behind);
@@ -78,7 +89,7 @@ pub async fn remove(node: &Node, request: RemoveMasterRequest) -> Result<MasterN
     }
     if !request.check_only {
         if leaver.id == node.cluster.me().id {
-            transfer_leader(node, "").await?;
+            transfer_leader(node, user, "").await?;
             return Err(Status::unavailable("the leader has changed; try again"));
         }
         if can_bar {
@@ -86,12 +97,13 @@ pub async fn remove(node: &Node, request: RemoveMasterRequest) -> Result<MasterN
         }
         node.cluster.remove(&leaver).await?;
         tracing::info!(master = leaver.name, "removed a master");
+        node.audit(user, "master.remove", &leaver.name, &leaver.peer_address).await;
     }
     Ok(MasterName { name: leaver.name })
 }
 
 /// Raises the cluster to this master's feature level, if every other member is seen to speak it.
-pub async fn finalize(node: &Node) -> Result<Finalized, Status> {
+pub async fn finalize(node: &Node, user: &str) -> Result<Finalized, Status> {
     let before = node.view().level()?;
     let mut levels = vec![(node.options.id.clone(), Some(node.options.level()))];
     for other in others(node) {
@@ -114,5 +126,7 @@ pub async fn finalize(node: &Node) -> Result<Finalized, Status> {
     }
     node.act(Action::RaiseLevel(FeatureLevel { level: after })).await?;
     tracing::info!(cluster_level = after, "raised the cluster's feature level");
+    node.barrier().await?;
+    node.audit(user, "upgrade.finalize", &format!("level {after}"), "").await;
     Ok(Finalized { before, after })
 }

@@ -93,10 +93,20 @@ async fn shed(node: &Node) {
     let mut asked = HashSet::new();
     ask_to_leave(node, &mut asked).await;
     let deadline = Instant::now() + STRAGGLERS_WAIT;
-    while node.presence.own_sessions() > 0 && is_shedding(node) && Instant::now() < deadline {
+    while (node.presence.own_sessions() > 0 || can_hand_over(node))
+        && is_shedding(node)
+        && Instant::now() < deadline
+    {
         sleep(LOOK_INTERVAL).await;
         ask_to_leave(node, &mut asked).await;
+        // Under load, no successor may have been in step at the first try.
+        hand_over(node, &successors(node)).await;
     }
+}
+
+fn can_hand_over(node: &Node) -> bool {
+    let cluster = &node.cluster;
+    cluster.is_leader() && cluster.has_quorum() && !successors(node).is_disjoint(&cluster.roster().voters())
 }
 
 /// Asks each session that is not in `asked` yet.

@@ -16,7 +16,7 @@ use tonic::{Request, Response, Status};
 
 use super::{Desk, agent_list, status};
 use crate::content::{self, Author};
-use crate::masters::{changes, drain};
+use crate::masters::changes;
 use crate::node::unexpected_outcome;
 use crate::{Reply, jobs, runners, sites};
 
@@ -76,27 +76,25 @@ impl Operations for Desk {
         }))
     }
 
-    async fn finalize(&self, _: Request<Empty>) -> Reply<Finalized> {
-        changes::finalize(&*self.current_node().await?).await.map(Response::new)
+    async fn finalize(&self, request: Request<Empty>) -> Reply<Finalized> {
+        changes::finalize(&*self.current_node().await?, &user(&request)).await.map(Response::new)
     }
 
     async fn drain(&self, request: Request<DrainRequest>) -> Reply<Drained> {
-        let node = self.node().await?;
-        Ok(Response::new(if request.get_ref().drain {
-            drain::start(&node).await
-        } else {
-            drain::undo(&node)
-        }))
+        Ok(Response::new(
+            changes::set_drain(&*self.node().await?, &user(&request), request.get_ref().drain).await,
+        ))
     }
 
     async fn transfer_leader(&self, request: Request<MasterName>) -> Reply<MasterName> {
-        changes::transfer_leader(&*self.current_node().await?, &request.get_ref().name)
-            .await
-            .map(Response::new)
+        let node = self.current_node().await?;
+        changes::transfer_leader(&node, &user(&request), &request.get_ref().name).await.map(Response::new)
     }
 
     async fn remove_master(&self, request: Request<RemoveMasterRequest>) -> Reply<MasterName> {
-        changes::remove(&*self.current_node().await?, request.into_inner()).await.map(Response::new)
+        changes::remove(&*self.current_node().await?, &user(&request), request.into_inner())
+            .await
+            .map(Response::new)
     }
 
     async fn list_agents(&self, request: Request<ListAgentsRequest>) -> Reply<AgentList> {
