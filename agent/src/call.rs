@@ -37,5 +37,6 @@ pub fn call(settings: Settings, job: Job) -> Result<Return> {
 
 async fn enter_in_job_cache(client: &Client, record: RecordRequest, result: &Return) -> std::io::Result<()> {
     let job = client.send(record, |mut agents, record| async move { agents.record(record).await }).await?;
-    client.deliver(job.jid, ending_within(result.clone(), client.link.options.max_return_bytes)).await
+    let ending = ending_within(result.clone(), client.link.options.max_return_bytes, "`max_return_bytes`");
+    client.deliver(job.jid, ending).await
 }

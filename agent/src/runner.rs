@@ -76,13 +76,16 @@ impl Runner {
     pub async fn run_here(self, job: Job) -> Ending {
         let (machine, limit) = (self.machine(&job), self.link.options.max_return_bytes);
         // Without a quorum, the session is the only way to a master.
-        let limit = if job.no_quorum { limit.min(SESSION_RETURN_BYTES) } else { limit };
+        let (limit, limit_name) = match job.no_quorum && limit > SESSION_RETURN_BYTES {
+            true => (SESSION_RETURN_BYTES, "the limit without a quorum"),
+            false => (limit, "`max_return_bytes`"),
+        };
         let run = move || {
             let result = match Args::decode(&job.args) {
                 Ok(args) => brine_modules::run(&machine, &describe(job, args)),
                 Err(error) => Return::failed(format!("The job's arguments cannot be read: {error}")),
             };
-            ending_within(result, limit)
+            ending_within(result, limit, limit_name)
         };
         spawn_blocking(run).await.unwrap_or_else(|panic| failure(format!("The job failed: {panic}")))
     }
@@ -158,7 +161,7 @@ fn failure(message: String) -> Ending {
 }
 
 /// A return past the limit becomes text that is cut and marked. It counts as failed, so no script trusts it.
-pub fn ending_within(result: Return, limit: usize) -> Ending {
+pub fn ending_within(result: Return, limit: usize, limit_name: &str) -> Ending {
     let (ending, limit) = (Ending::returned(&result), limit.min(RETURN_BYTES_MAX));
     let size = ending.value.len();
     if size <= limit {
@@ -169,5 +172,5 @@ pub fn ending_within(result: Return, limit: usize) -> Ending {
         other => brine_sls::python::repr(&other),
     };
     text.truncate(text.floor_char_boundary(limit.saturating_sub(MARK_BYTES)));
-    failure(format!("{text}\n[cut: the return was {size} bytes, and `max_return_bytes` is {limit}]"))
+    failure(format!("{text}\n[cut: the return was {size} bytes, and {limit_name} is {limit}]"))
 }

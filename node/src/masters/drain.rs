@@ -16,8 +16,8 @@ use crate::node::Node;
 /// Agents go at 200 a second, or as much faster as it takes to have asked them all in the given time.
 const MOVE_PAUSE: Duration = Duration::from_millis(5);
 const ASKING_TIME_MAX: Duration = Duration::from_secs(30);
-/// How long the last agents are given to find another master, and the pause before they are asked again.
-const STRAGGLERS_WAIT: Duration = Duration::from_secs(3);
+/// In heartbeats: how long the last agents have to find another master, and the pause before they are asked again.
+const STRAGGLERS_WAIT: u32 = 12;
 const LOOK_INTERVAL: Duration = Duration::from_millis(10);
 /// Longer than an agent waits for one master before it tries the next.
 const ANSWER_DELAY: Duration = Duration::from_secs(1);
@@ -68,7 +68,7 @@ fn remains(node: &Node) -> Drained {
 pub async fn keep_drained(node: Arc<Node>) -> anyhow::Result<()> {
     loop {
         node.drain.wanted.subscribe().wait_for(|wanted| *wanted).await?;
-        sleep(STRAGGLERS_WAIT).await;
+        sleep(node.cluster.heartbeats(STRAGGLERS_WAIT)).await;
         if node.drain.is_on() {
             shed(&node).await;
         }
@@ -92,7 +92,7 @@ async fn shed(node: &Node) {
     hand_over(node, &successors(node)).await;
     let mut asked = HashSet::new();
     ask_to_leave(node, &mut asked).await;
-    let deadline = Instant::now() + STRAGGLERS_WAIT;
+    let deadline = Instant::now() + node.cluster.heartbeats(STRAGGLERS_WAIT);
     while (node.presence.own_sessions() > 0 || can_hand_over(node))
         && is_shedding(node)
         && Instant::now() < deadline
