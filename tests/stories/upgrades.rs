@@ -1,8 +1,6 @@
 //! Rolling from one release to the next and back, and the point of no return.
 
-use std::collections::BTreeMap;
 use std::fs;
-use std::path::{Path, PathBuf};
 
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
@@ -22,14 +20,6 @@ fn upgrade_status(fleet: &Fleet) -> Value {
 
 fn finalize(fleet: &Fleet) -> Output {
     fleet.console().run(&["cluster", "upgrade", "finalize"])
-}
-
-fn contents(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
-    let paths = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    let read = |path: PathBuf| {
-        if path.is_dir() { contents(&path) } else { [(path.clone(), fs::read(path).unwrap())].into() }
-    };
-    paths.flat_map(read).collect()
 }
 
 /// scripts/roll-builds runs this with two real builds.
@@ -63,12 +53,12 @@ fn a_roll_forward_and_back_fails_no_command_and_runs_nothing_twice() {
 
     let master = &mut fleet.masters[2];
     master.stop(Signal::SIGTERM);
-    let before = contents(&data_dir(master, "master"));
+    let before = files_under(&data_dir(master, "master"));
     Release::Earlier.install_on(master);
     let refusal = master.run(&["master"]);
     eprint!("{}", refusal.stderr);
     assert_fails_saying(&refusal, &["var/lib/brine/master", " 2, and "]);
-    assert!(contents(&data_dir(master, "master")) == before, "a refusal changes nothing");
+    assert!(files_under(&data_dir(master, "master")) == before, "a refusal changes nothing");
     Release::Later.install_on(master);
     master.start();
     fleet.settle();
