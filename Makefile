@@ -2,7 +2,7 @@
 WITH := scripts/with-tools
 DEMO := $(WITH) sh -c 'examples/demo "$$CARGO_TARGET_DIR/debug"'
 
-.PHONY: demo test lint build bench
+.PHONY: demo test lint build bench campaign
 
 ## Three masters and five agents apply examples/, and lose their leader. KEEP=1 leaves them running.
 demo: build
@@ -28,3 +28,8 @@ lint:
 
 bench:
 	$(WITH) cargo bench --locked --bench trees --bench failover --bench sites --bench roll
+
+## An hour of faults on one site and on three tiers. Run it as root. OLD_BIN=DIR adds upgrades from that release.
+campaign:
+	$(WITH) --tests cargo run --locked --release -- chaos run mixed tiers --seed 1 --runs 100 --at-least 60m \
+		--jobs $(or $(JOBS),2) $(if $(OLD_BIN),--old-bin $(OLD_BIN))

@@ -70,7 +70,7 @@ impl Jobs {
             steps: JoinSet::new(),
             session: None,
         };
-        for jid in left {
+        for jid in left.into_iter().filter(|_| !brine_proto::planted::is_on("drop-outbox")) {
             let ending = jobs.runner.clone().adopt(jid);
             jobs.enter(jid, Stage::Running { apart: true }, async { Step::Ended(ending.await) });
         }
@@ -187,6 +187,7 @@ impl Jobs {
             let jid = job.jid;
             self.table.insert(jid, Stage::Claiming(job));
             self.tell(jid);
+            brine_proto::planted::is_on("skip-claim").then(|| self.settle_claim(jid, Verdict::Granted));
         }
     }
 

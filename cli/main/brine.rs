@@ -3,7 +3,7 @@
 use brine_node::repair;
 
 fn main() {
-    brine_cli::brine(&brine_cli::Master {
+    let master = brine_cli::Master {
         run: brine_node::run,
         check: repair::check,
         diagnose: repair::diagnose,
@@ -12,5 +12,6 @@ fn main() {
         restore: repair::restore,
         recover: repair::recover,
         rebuild: repair::rebuild,
-    })
+    };
+    brine_cli::brine(&master, brine_chaos::main)
 }

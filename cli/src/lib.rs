@@ -51,15 +51,18 @@ const COMMANDS: &[Command] = &[
     command("syndic", "salt-syndic", "", &daemon::syndic),
 ];
 
-/// `brine`. The master is handed in, so that this crate and `brine-agent` link none of it.
-pub fn brine(master: &Master) -> ! {
+/// `brine`. The master and `chaos` are handed in, so that this crate and `brine-agent` link none of them.
+pub fn brine(master: &Master, chaos: fn(&[std::ffi::OsString]) -> u8) -> ! {
     let run_cluster = |invocation: &_| fleet::cluster::run(invocation, master);
     let run_master = |invocation: &_| daemon::run(invocation, Role::Master, master.run, master.check);
     let run_doctor = |invocation: &_| doctor::run(invocation, Some(master));
+    let run_chaos =
+        |invocation: &flags::Invocation| Ok(exit::Exit::from_retcode(chaos(&invocation.args).into()));
     let own = [
         command("cluster", "", "Watch, upgrade, change, back up and repair the masters", &run_cluster),
         command("master", "salt-master", "Run the master", &run_master),
         command("doctor", "", DOCTOR_ABOUT, &run_doctor),
+        command("chaos", "", "Break a throwaway fleet, and check that it kept its promises", &run_chaos),
     ];
     programs::dispatch("brine", &[COMMANDS, &own, AGENT_COMMANDS].concat()).at_once()
 }

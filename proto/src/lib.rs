@@ -14,6 +14,7 @@ pub mod manifest;
 pub mod names;
 #[cfg(feature = "wire")]
 pub mod net;
+pub mod planted;
 pub mod settings;
 pub mod suggest;
 pub mod value;

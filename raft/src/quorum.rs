@@ -48,6 +48,9 @@ impl Cluster {
 
     /// Returns once this master's state has every write that was acknowledged before the call.
     pub async fn barrier(&self) -> Result<(), NoQuorum> {
+        if brine_proto::planted::is_on("stale-reads") {
+            return Ok(());
+        }
         let (asked, mut confirmed) = (Instant::now(), self.0.confirmed.subscribe());
         self.0.barrier_wanted.notify_one();
         self.while_quorate(async { confirmed.wait_for(|at| *at > Some(asked)).await.ok().map(drop) }).await

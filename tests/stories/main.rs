@@ -2,6 +2,7 @@
 
 mod authority;
 mod bad_input;
+mod chaos;
 mod checks;
 mod content;
 mod damage;

@@ -276,6 +276,10 @@ impl RaftLogStorage<Types> for Log {
             batch.put(key, record);
         }
         self.write(batch).await?;
+        if brine_proto::planted::is_on("ack-before-sync") {
+            callback.io_completed(Ok(()));
+            return Ok(());
+        }
         self.syncer.then(|synced| callback.io_completed(synced));
         Ok(())
     }

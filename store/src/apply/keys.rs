@@ -66,6 +66,7 @@ pub fn change(state: &mut Transaction, asked: ChangeKeys, now: u64) -> Applied {
     let mut done = Vec::new();
     for change in asked.changes {
         let to = change.to.is_some().then(|| change.to());
+        let to = to.or(brine_proto::planted::is_on("ignore-deletion").then_some(KeyState::Accepted));
         let removed = remove_if_listed(state, &change.key.unwrap_or_default(), now)?;
         done.push(removed.is_some());
         let Some(key) = removed else { continue };
