@@ -1,7 +1,7 @@
 about: Agents are killed and restarted in the middle of their jobs
 duration: 12s
 sites: [{agents: 2, guests: 0}]
-workload: {clients: 8, every: 150ms, mix: {jobs: 5, lookups: 1}}
+workload: {clients: 8, every: 150ms, minimum: 6, mix: {jobs: 5, lookups: 1}}
 faults:
   overlap: 1
   script:

@@ -1,6 +1,6 @@
 about: The leader is cut off, then half cut off, then reached only through a third master
 duration: 20s
-workload: {clients: 24}
+workload: {clients: 12, minimum: 30}
 faults:
   overlap: 1
   script:

@@ -72,6 +72,8 @@ pub struct Workload {
     /// The mean gap between the starts of two commands.
     #[serde(with = "humantime_serde")]
     pub every: Duration,
+    /// How many commands end before the first fault and during each, however slow the machine is.
+    pub minimum: usize,
     pub mix: BTreeMap<Activity, u16>,
     pub tree: Option<UserTree>,
 }
@@ -157,7 +159,7 @@ impl Default for Workload {
     fn default() -> Self {
         use Activity::{Files, Jobs, Keys, Lookups, Pillar, Tree};
         let mix = [(Jobs, 4), (Lookups, 2), (Keys, 5), (Pillar, 3), (Files, 2), (Tree, 2)].into();
-        Self { clients: 12, every: Duration::from_millis(100), mix, tree: None }
+        Self { clients: 12, every: Duration::from_millis(100), minimum: 0, mix, tree: None }
     }
 }
 

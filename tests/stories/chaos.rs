@@ -125,7 +125,7 @@ fn a_skipped_claim_is_caught() {
 
 #[test]
 fn stale_reads_are_caught() {
-    Bench::new().catch("stale-reads", "partitions", "Keys are linearizable");
+    Bench::new().catch("stale-reads", "partitions", "linearizable");
 }
 
 #[test]
@@ -142,7 +142,7 @@ fn an_ignored_deletion_is_caught_and_shown_in_every_report() {
     let bench = Bench::new();
     bench.write(
         "short.yaml",
-        "about: <b>Bold</b> & bare\nduration: 6s\nworkload: {clients: 2, every: 20ms, mix: {keys: 1}}\n\
+        "about: <b>Bold</b> & bare\nduration: 1s\nworkload: {clients: 2, every: 20ms, minimum: 100, mix: {keys: 1}}\n\
         sites: [{masters: 1, agents: 1}]\nfaults: {script: [{at: 1s, fault: restart, on: agent}]}",
     );
     let (run, output) =

@@ -54,7 +54,10 @@ impl<'a> Nemesis<'a> {
         loop {
             let mut steps = self.steps.lock();
             let Some(step) = steps.next() else { return Ok(()) };
-            self.lab.pause_until(self.start + step.at);
+            match steps.len() + 1 == self.lab.plan.schedule.len() {
+                true => self.lab.let_clients_work_until(self.start + step.at),
+                false => self.lab.pause_until(self.start + step.at),
+            }
             // Taken before the next step is handed out, so that procedures keep their order.
             let _operator = step.kind.is_procedure().then(|| self.operators[step.site.as_str()].lock());
             drop(steps);
@@ -134,7 +137,9 @@ impl<'a> Blow<'a> {
     }
 
     fn hold(&self) {
-        self.lab.pause_until(Instant::now() + self.step.lasts);
+        if !self.step.lasts.is_zero() {
+            self.lab.let_clients_work_until(Instant::now() + self.step.lasts);
+        }
     }
 
     fn masters(&self) -> Vec<&'a Host> {

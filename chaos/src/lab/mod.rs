@@ -8,7 +8,7 @@ pub mod network;
 
 use std::collections::HashMap;
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -39,6 +39,7 @@ pub struct Lab<'a> {
     pub recorder: &'a Recorder,
     pub hosts: Vec<Host>,
     pub network: Network,
+    pub commands_ended: AtomicUsize,
     /// Set once the fleet has first been well.
     pub is_up: AtomicBool,
     /// Set once no more faults or commands should start.
@@ -55,6 +56,7 @@ impl<'a> Lab<'a> {
             recorder,
             hosts,
             network,
+            commands_ended: 0.into(),
             is_up: false.into(),
             winding_down: false.into(),
             leaders: Mutex::default(),
@@ -92,6 +94,16 @@ impl<'a> Lab<'a> {
     pub fn pause_until(&self, end: Instant) {
         while !self.is_winding_down() && Instant::now() < end {
             std::thread::sleep(POLL_INTERVAL.min(end.saturating_duration_since(Instant::now())));
+        }
+    }
+
+    /// Also waits for the workload's minimum of commands.
+    pub fn let_clients_work_until(&self, end: Instant) {
+        let ended = || self.commands_ended.load(Ordering::Relaxed);
+        let goal = ended().saturating_add(self.plan.scenario.workload.minimum);
+        self.pause_until(end);
+        while !self.is_winding_down() && ended() < goal {
+            std::thread::sleep(POLL_INTERVAL);
         }
     }
 

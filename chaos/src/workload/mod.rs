@@ -72,6 +72,7 @@ impl Client<'_, '_> {
                 Activity::Files => self.touch_content(via, Tree::Files),
                 Activity::Tree => self.apply_users_tree(via),
             }?;
+            self.lab.commands_ended.fetch_add(1, Ordering::Relaxed);
         }
         Ok(())
     }
