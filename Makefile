@@ -2,7 +2,7 @@
 WITH := scripts/with-tools
 DEMO := $(WITH) sh -c 'examples/demo "$$CARGO_TARGET_DIR/debug"'
 
-.PHONY: demo test lint build bench campaign
+.PHONY: demo test integrations lint build bench campaign
 
 ## Three masters and five agents apply examples/, and lose their leader. KEEP=1 leaves them running.
 demo: build
@@ -15,6 +15,10 @@ test: lint
 	$(WITH) --tests cargo test --locked --workspace
 	$(WITH) --tests scripts/conformance
 	$(DEMO) > /dev/null
+
+## The bridge and Docker against real servers. It installs PostgreSQL, LVM, Docker and a registry.
+integrations: build
+	$(WITH) --integrations scripts/conformance tests/conformance/integrations
 
 lint:
 	$(WITH) --tests cargo fmt --all --check

@@ -114,6 +114,7 @@ impl Upstream for Remote {
             saltenv: query.saltenv.clone(),
             pillarenv: query.pillarenv.clone(),
             overrides: query.overrides.encode().into(),
+            external: query.external.encode().into(),
         };
         let reply =
             self.client.send(request, |mut agents, request| async move { agents.pillar(request).await });

@@ -3,9 +3,9 @@
 use std::io;
 use std::sync::Arc;
 
-use brine_proto::{Map, Settings};
+use brine_proto::{Map, Settings, Value, map};
 use brine_sls::roots::{LocalRoots, Tree};
-use brine_sls::{Files, pillar};
+use brine_sls::{Files, pillar, python};
 use parking_lot::Mutex;
 
 use crate::{Bridge, Context, Machine, PillarQuery, Upstream, template_functions};
@@ -44,6 +44,9 @@ pub fn compile_pillar(
 ) -> Map {
     let mut settings = Settings::clone(settings);
     settings.0.insert("id", id);
+    if let Err(refusal) = add_sources(&mut settings, &query.external) {
+        return map! { "_errors" => vec![refusal] };
+    }
     let mut grains = query.grains.clone();
     grains.insert("id", id);
     let machine = Machine {
@@ -67,6 +70,21 @@ pub fn compile_pillar(
         functions: &|pillar| template_functions(Context::with_bridge(&machine, None, bridge.clone()), pillar),
     };
     pillar::compile(&request).into_map()
+}
+
+/// An agent chooses these sources' options, so each must have been allowed by name.
+fn add_sources(settings: &mut Settings, external: &Map) -> Result<(), String> {
+    let list = |name| settings.get(name).and_then(Value::as_list).unwrap_or_default().to_vec();
+    let (allowed, mut sources) = (list("on_demand_ext_pillar"), list("ext_pillar"));
+    if let Some(other) = external.keys().find(|kind| !allowed.contains(kind)) {
+        return Err(format!(
+            "the source {} is not among those of `on_demand_ext_pillar`",
+            python::repr(other)
+        ));
+    }
+    sources.extend((!external.is_empty()).then(|| external.clone().into()));
+    settings.0.insert("ext_pillar", sources);
+    Ok(())
 }
 
 /// The upstream of a masterless machine.

@@ -14,6 +14,8 @@ pub struct PillarQuery {
     pub pillarenv: Option<String>,
     /// Pillar given on the command line. Templates and external sources see it, and it wins the merge.
     pub overrides: Map,
+    /// For `pillar.ext`: further sources, each with its options.
+    pub external: Map,
 }
 
 impl PillarQuery {
@@ -22,7 +24,7 @@ impl PillarQuery {
         let text = |name| settings.get(name)?.as_str().map(str::to_owned);
         let follows_saltenv = settings.get("pillarenv_from_saltenv").is_some_and(|flag| flag.is_truthy());
         let pillarenv = text("pillarenv").or_else(|| text("saltenv").filter(|_| follows_saltenv));
-        Self { grains: grains.clone(), saltenv: text("saltenv"), pillarenv, overrides: Map::new() }
+        Self { grains: grains.clone(), saltenv: text("saltenv"), pillarenv, ..Self::default() }
     }
 }
 

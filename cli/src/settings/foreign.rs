@@ -76,7 +76,7 @@ const UNSUPPORTED: &str = "
     master_roots master_stats* master_tops* master_uri_format max_event_size max_minions max_open_files
     metrics min_extra_mods mine_* minion_data_cache* minion_jid_queue_hwm minion_restart_command minionfs_*
     module_executors modules_max_memory multifunc_ordered mworker_* netapi_*
-    on_demand_ext_pillar out.table.* outputter_dirs pass_* password peer peer_run permissive_acl
+    out.table.* outputter_dirs pass_* password peer peer_run permissive_acl
     pillar.cache_driver pillar_cache* pillar_opts pillar_version presence_events preserve_minion_cache
     providers proxy_* pub_ret pub_server_niceness publisher_acl queue_dirs range_server reactor* regen_thin
     remote_minions_port req_server_niceness resource_pillar_key rest_* return returner_dirs

@@ -15,6 +15,7 @@ use crate::dispatch::{self, Provider};
 use crate::engine::Keywords;
 use crate::state::{Bound, Mode, Required};
 use crate::states::STATES;
+use crate::system::survey::Progress;
 use crate::{Context, FromValue, Outcome, Result};
 
 /// A run so far, which Python's states read as `__lowstate__` and `__running__`.
@@ -157,6 +158,9 @@ pub(super) fn run_for_python(context: &Context, name: &str, mut args: Args, mode
     };
     let Outcome { result, comment, changes, warnings, extra } =
         outcome.unwrap_or_else(|error| Outcome::failed(format!("{error:#}")));
+    if mode == Mode::Apply && (!changes.is_empty() || result == Some(false)) {
+        context.memo::<Progress>().disturb();
+    }
     let state_name = args.named.remove("name").or(args.positional.into_iter().next());
     let mut returned =
         map! { "name" => state_name, "changes" => changes, "result" => result, "comment" => comment };

@@ -4,6 +4,7 @@ mod call;
 mod guards;
 mod keywords;
 pub mod lock;
+pub mod pauses;
 mod prepare;
 mod report;
 mod requisites;
@@ -70,6 +71,7 @@ pub fn run(plan: &Plan, context: &Context, options: &Options) -> Result<Results>
     let cells = || plan.chunks.iter().map(|_| OnceLock::new()).collect();
     let run = Run { plan, context, options, runs: cells(), probes: cells(), halted: AtomicBool::new(false) };
     run.take_steps()?;
+    pauses::forget(context);
     let reactions = run.notify_listeners();
     let succeeded = run.failures_are_handled() && !reactions.iter().any(|(_, report)| report.failed());
 
@@ -106,7 +108,11 @@ impl Run<'_> {
             setting.filter(|limit| *limit > 0).map_or(PARALLEL_MAX, |limit| PARALLEL_MAX.min(limit as usize));
         thread::scope(|scope| {
             let mut threads = VecDeque::<thread::ScopedJoinHandle<()>>::new();
-            for &step in self.plan.steps.iter().take_while(|_| !self.halted.load(Ordering::SeqCst)) {
+            let may_proceed = |step: &&Step| {
+                !self.halted.load(Ordering::SeqCst)
+                    && pauses::may_proceed(self.context, &self.plan.chunks[step.chunk()].id)
+            };
+            for &step in self.plan.steps.iter().take_while(may_proceed) {
                 if !matches!(step, Step::Run(index) if flag(&self.plan.chunks[index], "parallel") == Some(true))
                 {
                     self.take(step);

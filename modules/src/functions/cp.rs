@@ -33,6 +33,7 @@ pub const FUNCTIONS: &[Function] = &[
     LIST_MASTER,
     LIST_MASTER_DIRS,
     LIST_MASTER_SYMLINKS,
+    LIST_MINION,
     LIST_STATES,
     RECV,
     RECV_CHUNKED,
@@ -98,6 +99,19 @@ fn list_master_symlinks(
     #[arg(default)] prefix: String,
 ) -> Result<Map> {
     Ok(env.list(context, &prefix)?.filter_map(|entry| Some((entry.path, entry.link?))).collect())
+}
+
+/// The files of an environment that are in the cache.
+#[function(read_only)]
+fn list_minion(context: &Context, #[arg(flatten)] env: Env) -> Result<Value> {
+    let cached =
+        walkdir::WalkDir::new(env.source(context, "salt://")?.cache_path(context)?).sort_by_file_name();
+    Ok(cached
+        .into_iter()
+        .flatten()
+        .filter(|entry| entry.file_type().is_file())
+        .map(|entry| path::text(entry.path()))
+        .collect())
 }
 
 /// The SLS names of an environment.

@@ -1,6 +1,7 @@
 //! `http`: asking a web server.
 
-use std::time::Duration;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, bail};
 use base64::Engine;
@@ -9,10 +10,11 @@ use brine_proto::{Map, Value, map};
 use brine_sls::python;
 use ureq::http::{Request, Response};
 
-use crate::source::http::{agent, without_address};
+use crate::disk::{self, Doing};
+use crate::source::http::{agent_with, without_address};
 use crate::{Arguments, Context, Function, Result, function, serializers};
 
-pub const FUNCTIONS: &[Function] = &[QUERY];
+pub const FUNCTIONS: &[Function] = &[QUERY, WAIT_FOR_SUCCESSFUL_QUERY];
 
 /// The largest answer, in bytes.
 const BODY_MAX: u64 = 100 << 20;
@@ -35,6 +37,12 @@ struct Question {
     header_list: Vec<String>,
     username: Option<String>,
     password: Option<String>,
+    /// A file that holds the body.
+    data_file: Option<PathBuf>,
+    /// A file of headers, one on each line.
+    header_file: Option<PathBuf>,
+    /// The `User-Agent` header.
+    agent: Option<String>,
 }
 
 #[derive(Arguments)]
@@ -57,6 +65,8 @@ struct Wanted {
     /// With `False`, an error status is an answer like any other.
     #[arg(default = true)]
     raise_error: bool,
+    /// A file to write the body to.
+    text_out: Option<PathBuf>,
 }
 
 fn form(fields: &Map) -> String {
@@ -65,8 +75,9 @@ fn form(fields: &Map) -> String {
 }
 
 impl Question {
-    fn into_request(self) -> Result<Request<String>> {
-        let mut url = self.url;
+    fn to_request(&self) -> Result<Request<Vec<u8>>> {
+        let read = |file: &PathBuf| std::fs::read(file).doing("read", file);
+        let mut url = self.url.clone();
         if !self.params.is_empty() {
             url = format!("{url}{}{}", if url.contains('?') { '&' } else { '?' }, form(&self.params));
         }
@@ -74,12 +85,17 @@ impl Question {
         for (name, value) in self.header_dict.iter() {
             request = request.header(python::str(name), python::str(value));
         }
-        for line in &self.header_list {
-            let (name, value) = line.split_once(':').context("a header in `header_list` has no colon")?;
+        let from_file = self.header_file.as_ref().map(read).transpose()?.unwrap_or_default();
+        let from_file = String::from_utf8_lossy(&from_file);
+        let lines = from_file.trim_start_matches('\u{feff}').lines().filter(|line| !line.trim().is_empty());
+        let agent = self.agent.as_ref().map(|name| format!("User-Agent: {name}"));
+        for line in self.header_list.iter().chain(&agent).map(String::as_str).chain(lines) {
+            let (name, value) = line.split_once(':').context("a header has no colon")?;
             request = request.header(name.trim(), value.trim());
         }
-        if let Some(username) = self.username {
-            let login = BASE64_STANDARD.encode(format!("{username}:{}", self.password.unwrap_or_default()));
+        if let Some(username) = &self.username {
+            let login = BASE64_STANDARD
+                .encode(format!("{username}:{}", self.password.as_deref().unwrap_or_default()));
             request = request.header("Authorization", format!("Basic {login}"));
         }
         if self.method == "POST"
@@ -87,7 +103,12 @@ impl Question {
         {
             request = request.header("Content-Type", "application/x-www-form-urlencoded");
         }
-        let body = self.data.map(|data| data.as_map().map_or_else(|| python::str(&data), form));
+        let given = self.data.as_ref().map(|data| match data {
+            Value::Bytes(bytes) => bytes.clone(),
+            Value::Map(fields) => form(fields).into(),
+            text => python::str(text).into(),
+        });
+        let body = self.data_file.as_ref().map(read).transpose()?.or(given);
         request.body(body.unwrap_or_default()).context("the address, the method or a header is not valid")
     }
 }
@@ -101,6 +122,11 @@ impl Wanted {
             return Ok(map! { "status" => code, "error" => error, "body" => body.clone() });
         }
         let mut report = map! { "body" => body.clone() };
+        match (&self.text_out, body) {
+            (None, _) => {}
+            (Some(file), Value::Bytes(bytes)) => disk::write(file, bytes)?,
+            (Some(file), text) => disk::write(file, python::str(text).as_bytes())?,
+        }
         if self.status {
             report.insert("status", code);
         }
@@ -141,7 +167,7 @@ fn headers(response: &Response<Value>) -> Map {
     response.headers().keys().map(header).collect()
 }
 
-fn exchange(agent: &ureq::Agent, request: Request<String>) -> Result<Response<Value>, ureq::Error> {
+fn exchange(agent: &ureq::Agent, request: Request<Vec<u8>>) -> Result<Response<Value>, ureq::Error> {
     let request = agent.configure_request(request).timeout_global(Some(PATIENCE)).build();
     let has_body =
         !request.body().is_empty() || matches!(request.method().as_str(), "POST" | "PUT" | "PATCH");
@@ -152,29 +178,61 @@ fn exchange(agent: &ureq::Agent, request: Request<String>) -> Result<Response<Va
     Ok(Response::from_parts(head, body))
 }
 
-/// Sends a request, and gives the answer's `body`, or else an `error`.
-#[function(
-    lacks = "data_file header_file auth cookies cookie_jar persist_session data_render header_render template_dict test \
-             ca_bundle cert text_out headers_out decode_out stream handle agent formdata opts"
+#[derive(Arguments)]
+#[arguments(
+    lacks = "auth cookies cookie_jar persist_session data_render header_render template_dict test headers_out \
+             decode_out stream handle formdata opts"
 )]
-fn query(
-    context: &Context,
-    #[arg(flatten)] question: Question,
-    #[arg(flatten)] wanted: Wanted,
-    #[arg(default = true)] verify_ssl: bool,
+struct Query {
+    #[arg(flatten)]
+    question: Question,
+    #[arg(flatten)]
+    wanted: Wanted,
+    #[arg(default = true)]
+    verify_ssl: bool,
+    /// A file of the only authorities to trust.
+    ca_bundle: Option<PathBuf>,
+    /// A file with a client certificate and its key, or a list of the two files.
+    #[arg(default)]
+    cert: Vec<PathBuf>,
     /// Has no effect.
     _backend: Option<String>,
-) -> Result<Map> {
-    match exchange(&agent(context.settings(), verify_ssl)?, question.into_request()?) {
+}
+
+/// Sends a request, and gives the answer's `body`, or else an `error`.
+#[function]
+fn query(context: &Context, #[arg(flatten)] query: Query) -> Result<Map> {
+    let Query { question, wanted, verify_ssl, ca_bundle, cert, .. } = query;
+    let agent = agent_with(context.settings(), verify_ssl, ca_bundle.as_deref(), &cert)?;
+    match exchange(&agent, question.to_request()?) {
         Ok(response) => wanted.report(&response),
         Err(error) => {
-            let mut report = if wanted.status {
-                map! { "status" => 0 }
-            } else {
-                Map::new()
-            };
+            let mut report = Map::from_iter(wanted.status.then_some(("status", 0)));
             report.insert("error", without_address(error).to_string());
             Ok(report)
         }
+    }
+}
+
+/// Repeats `http.query` until it gives no `error`, or `wait_for` seconds have passed.
+#[function]
+fn wait_for_successful_query(
+    context: &Context,
+    url: String,
+    #[arg(default = "300")] wait_for: Duration,
+    #[arg(default = "1")] request_interval: Duration,
+    /// The arguments of `http.query`.
+    #[arg(extra)]
+    mut kwargs: Map,
+) -> Result<Value> {
+    kwargs.insert("url", url);
+    let start = Instant::now();
+    loop {
+        let report = context
+            .call("http.query", brine_proto::Args { positional: Vec::new(), named: kwargs.clone() })?;
+        if report.get("error").is_none() || start.elapsed() >= wait_for {
+            return Ok(report);
+        }
+        std::thread::sleep(request_interval);
     }
 }

@@ -5,11 +5,14 @@ pub(crate) mod alternatives;
 pub mod archive;
 pub mod cmd;
 mod config;
+mod connections;
 mod cp;
 pub(crate) mod cron;
 pub(crate) mod debconf;
 mod defaults;
+mod disk;
 mod dns;
+pub(crate) mod docker;
 pub(crate) mod environ;
 mod file;
 mod git;
@@ -29,6 +32,7 @@ mod network;
 pub(crate) mod pillar;
 pub(crate) mod pip;
 pub(crate) mod pkg;
+mod ps;
 mod queries;
 mod random;
 mod refresh;
@@ -37,9 +41,11 @@ pub(crate) mod service;
 mod slsutil;
 pub(crate) mod ssh;
 mod state;
+mod status;
 pub(crate) mod sync;
 mod sys;
 pub(crate) mod sysctl;
+mod system;
 pub(crate) mod test;
 pub(crate) mod timezone;
 pub(crate) mod users;
@@ -59,7 +65,9 @@ pub static FUNCTIONS: Table<Function> = Table(&[
     ("debconf", debconf::FUNCTIONS),
     ("defaults", defaults::FUNCTIONS),
     ("dig", dns::DIG),
+    ("disk", disk::FUNCTIONS),
     ("dnsutil", dns::DNSUTIL),
+    ("docker", docker::FUNCTIONS),
     ("environ", environ::FUNCTIONS),
     ("file", file::change::FUNCTIONS),
     ("file", file::find::FUNCTIONS),
@@ -81,12 +89,15 @@ pub static FUNCTIONS: Table<Function> = Table(&[
     ("mine", mine::FUNCTIONS),
     ("mount", mount::FUNCTIONS),
     ("netaddress", network::RANGES),
+    ("network", connections::FUNCTIONS),
     ("network", network::FUNCTIONS),
     ("pillar", pillar::FUNCTIONS),
     ("pip", pip::FUNCTIONS),
     ("pkg", pkg::FUNCTIONS),
     ("pkg", pkg::change::FUNCTIONS),
     ("pkg", pkg::repos::FUNCTIONS),
+    ("ps", ps::FUNCTIONS),
+    ("ps", ps::resources::FUNCTIONS),
     ("random", random::FUNCTIONS),
     ("saltutil", jobs::FUNCTIONS),
     ("saltutil", refresh::FUNCTIONS),
@@ -99,9 +110,11 @@ pub static FUNCTIONS: Table<Function> = Table(&[
     ("state", state::FUNCTIONS),
     ("state", state::control::FUNCTIONS),
     ("state", state::show::FUNCTIONS),
-    ("status", queries::STATUS),
+    ("state", state::steering::FUNCTIONS),
+    ("status", status::FUNCTIONS),
     ("sys", sys::FUNCTIONS),
     ("sysctl", sysctl::FUNCTIONS),
+    ("system", system::FUNCTIONS),
     ("test", test::FUNCTIONS),
     ("timezone", timezone::FUNCTIONS),
     ("user", users::USER),

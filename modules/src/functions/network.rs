@@ -16,7 +16,7 @@ use crate::{Arguments, FromValue, Function, Result, function, grains};
 pub const FUNCTIONS: &[Function] = &[
     ALL_INTERFACES, INTERFACE, INTERFACE_IP, HW_ADDR, IP_ADDRS, IP_ADDRS6, SUBNETS, SUBNETS6, IN_SUBNET, IP_IN_SUBNET,
     CALC_NET, CONVERT_CIDR, IS_PRIVATE, IS_LOOPBACK, REVERSE_IP, GET_HOSTNAME, GET_FQDN, ROUTES, DEFAULT_ROUTE,
-    PING,
+    PING, IP_NETWORKS, IP_NETWORKS6, IFACESTARTSWITH, IPHEXVAL,
 ];
 pub const RANGES: &[Function] = &[LIST_CIDR_IPS];
 
@@ -157,14 +157,40 @@ fn ip_addrs6(#[arg(flatten)] filter: Filter) -> Result<Value> {
 /// The IPv4 subnets that this machine is in.
 #[function(quick)]
 fn subnets(#[arg(default)] interfaces: Vec<String>) -> Result<Value> {
-    let filter = Filter { interface: interfaces, ..Filter::default() };
-    Ok(listed(filter.addresses(IpAddr::is_ipv4)?.iter().map(IpNet::trunc)))
+    ip_networks(Filter { interface: interfaces, ..Filter::default() })
 }
 
 /// The IPv6 subnets that this machine is in.
 #[function(quick)]
 fn subnets6() -> Result<Value> {
-    Ok(listed(Filter::default().addresses(IpAddr::is_ipv6)?.iter().map(IpNet::trunc)))
+    ip_networks6(Filter::default())
+}
+
+/// The IPv4 subnets of some interfaces, or of all.
+#[function(quick, lacks = "verbose")]
+fn ip_networks(#[arg(flatten)] filter: Filter) -> Result<Value> {
+    Ok(listed(filter.addresses(IpAddr::is_ipv4)?.iter().map(IpNet::trunc)))
+}
+
+/// The IPv6 subnets of some interfaces, or of all.
+#[function(quick, lacks = "verbose")]
+fn ip_networks6(#[arg(flatten)] filter: Filter) -> Result<Value> {
+    Ok(listed(filter.addresses(IpAddr::is_ipv6)?.iter().map(IpNet::trunc)))
+}
+
+/// The interfaces with an IPv4 address that starts with this text.
+#[function(quick)]
+fn ifacestartswith(cidr: String) -> Result<Value> {
+    let addresses = interfaces::all()?.into_values().flat_map(|interface| interface.addresses);
+    let matching = addresses
+        .filter(|address| address.net.addr().is_ipv4() && address.net.addr().to_string().starts_with(&cidr));
+    Ok(matching.map(|address| address.label).collect())
+}
+
+/// An IPv4 address in hexadecimal, as PXE names its files.
+#[function(quick)]
+fn iphexval(ip: String) -> Result<String> {
+    Ok(hex::encode_upper(ip.parse::<std::net::Ipv4Addr>()?.octets()))
 }
 
 /// Whether this machine has an address in a subnet.

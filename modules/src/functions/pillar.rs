@@ -12,7 +12,7 @@ use super::test::python_type;
 use crate::arguments::FromValue;
 use crate::{Arguments, Caller, Context, Function, PillarQuery, Result, function};
 
-pub const FUNCTIONS: &[Function] = &[GET, ITEM, ITEMS, RAW, KEYS, LS, OBFUSCATE, FILTER_BY, FILE_EXISTS];
+pub const FUNCTIONS: &[Function] = &[GET, ITEM, ITEMS, RAW, KEYS, LS, OBFUSCATE, FILTER_BY, FILE_EXISTS, EXT];
 
 const MASK: &str = "**********";
 
@@ -179,6 +179,29 @@ fn items(context: &Context, #[arg(flatten)] mut selection: Selection) -> Result<
     let mut shown = selection.view.show(context, pillar).into_map().unwrap_or_default();
     shown.extend(problems.map(|problems| ("_errors".into(), problems)));
     Ok(shown.into())
+}
+
+/// The pillar with one more external source, which `on_demand_ext_pillar` must allow.
+#[function(reads_content)]
+fn ext(
+    context: &Context,
+    /// The source with its options, as in `ext_pillar`.
+    external: Value,
+    #[arg(default)] pillar: Map,
+    unmask: Option<bool>,
+) -> Result<Value> {
+    let external =
+        external.as_str().map_or(Ok(external.clone()), |text| brine_sls::yaml::load(text, "`external`"))?;
+    let usual = PillarQuery::new(context.settings(), &context.grains());
+    let compiled = context.upstream().pillar(&PillarQuery {
+        external: Map::from_value(external)?,
+        overrides: pillar,
+        ..usual
+    })?;
+    if let Some(problems) = compiled.get("_errors") {
+        bail!("{}", Vec::<String>::from_value(problems.clone())?.join("\n"));
+    }
+    Ok(View { pillarenv: None, saltenv: None, unmask }.show(context, compiled))
 }
 
 /// The top-level keys of the pillar, compiled afresh.

@@ -8,7 +8,6 @@ use brine_proto::hash::pem_fingerprint;
 use crate::{Context, Function, Result, function};
 
 pub const KEY: &[Function] = &[FINGER, FINGER_MASTER];
-pub const STATUS: &[Function] = &[TIME];
 
 /// A key that does not exist yet has an empty fingerprint, as in Salt.
 fn fingerprint(context: &Context, file: &str, hash_type: &str) -> Result<String> {
@@ -29,10 +28,4 @@ fn finger(context: &Context, #[arg(default = "sha256")] hash_type: String) -> Re
 #[function(quick)]
 fn finger_master(context: &Context, #[arg(default = "sha256")] hash_type: String) -> Result<String> {
     fingerprint(context, "cluster.pub", &hash_type)
-}
-
-/// The local time.
-#[function(quick)]
-fn time(#[arg(default = "%A, %d. %B %Y %I:%M%p")] format: String) -> Result<String> {
-    Ok(brine_sls::python::strftime(chrono::Local::now().naive_local(), &format)?)
 }

@@ -10,7 +10,7 @@ use anyhow::{Context as _, anyhow, bail};
 use brine_proto::Settings;
 use serde::Deserialize;
 use ureq::http::{Response, StatusCode};
-use ureq::tls::{Certificate, RootCerts, TlsConfig};
+use ureq::tls::{Certificate, ClientCert, PemItem, PrivateKey, RootCerts, TlsConfig, parse_pem};
 use ureq::{Agent, Body, Proxy, ProxyProtocol};
 
 use crate::Result;
@@ -34,11 +34,37 @@ struct ProxySettings {
 
 /// A client that trusts the machine's certificate authorities and goes through its proxy.
 pub fn agent(settings: &Settings, verify_ssl: bool) -> Result<Agent> {
-    let authorities = rustls_native_certs::load_native_certs().certs;
-    let authorities = authorities.iter().map(|authority| Certificate::from_der(authority).to_owned());
+    agent_with(settings, verify_ssl, None, &[])
+}
+
+/// Like [`agent`], trusting only `ca_bundle` if given, and showing the certificate and key in the `identity` files.
+pub fn agent_with(
+    settings: &Settings,
+    verify_ssl: bool,
+    ca_bundle: Option<&Path>,
+    identity: &[PathBuf],
+) -> Result<Agent> {
+    let authorities = match ca_bundle {
+        Some(file) => certificates(&fs::read(file).doing("read", file)?),
+        None => rustls_native_certs::load_native_certs()
+            .certs
+            .iter()
+            .map(|der| Certificate::from_der(der).to_owned())
+            .collect(),
+    };
+    let own = identity
+        .iter()
+        .map(|file| fs::read(file).doing("read", file))
+        .collect::<Result<Vec<_>>>()?
+        .join(&b'\n');
+    let key = (!identity.is_empty())
+        .then(|| PrivateKey::from_pem(&own))
+        .transpose()
+        .context("`cert` holds no key")?;
     let tls = TlsConfig::builder()
         .unversioned_rustls_crypto_provider(Arc::new(rustls::crypto::aws_lc_rs::default_provider()))
-        .root_certs(RootCerts::Specific(Arc::new(authorities.collect())))
+        .root_certs(RootCerts::Specific(Arc::new(authorities)))
+        .client_cert(key.map(|key| ClientCert::new_with_certs(&certificates(&own), key)))
         .disable_verification(!verify_ssl);
     let config = Agent::config_builder()
         .tls_config(tls.build())
@@ -50,6 +76,12 @@ pub fn agent(settings: &Settings, verify_ssl: bool) -> Result<Agent> {
         .timeout_per_read(Some(SILENCE_MAX))
         .timeout_per_write(Some(SILENCE_MAX));
     Ok(config.build().into())
+}
+
+fn certificates(pem: &[u8]) -> Vec<Certificate<'static>> {
+    let certificate =
+        |item| if let PemItem::Certificate(certificate) = item { Some(certificate) } else { None };
+    parse_pem(pem).map_while(Result::ok).filter_map(certificate).collect()
 }
 
 fn proxy(settings: ProxySettings) -> Result<Option<Proxy>> {

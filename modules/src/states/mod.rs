@@ -6,6 +6,8 @@ mod archive;
 mod cmd;
 mod cron;
 mod debconf;
+mod docker_container;
+mod docker_image;
 mod editor;
 mod environ;
 mod file;
@@ -42,6 +44,8 @@ pub static STATES: Table<StateEntry> = Table(&[
     ("cmd", cmd::STATES),
     ("cron", cron::STATES),
     ("debconf", debconf::STATES),
+    ("docker_container", docker_container::STATES),
+    ("docker_image", docker_image::STATES),
     ("environ", environ::STATES),
     ("file", file::STATES),
     ("git", git::STATES),

@@ -71,7 +71,7 @@ impl Agents for Service {
 
     async fn pillar(&self, request: Request<PillarRequest>) -> Reply<Data> {
         let (node, agent) = (&self.0, Agent::confirmed(&self.0, &request).await?);
-        let (id, PillarRequest { jid, grains, saltenv, pillarenv, overrides }) =
+        let (id, PillarRequest { jid, grains, saltenv, pillarenv, overrides, external }) =
             (agent.id.as_str(), request.into_inner());
         // Only an open job of its own lets an agent see an earlier revision.
         let view = node.view();
@@ -81,7 +81,14 @@ impl Agents for Service {
         };
         let pins = pins.map_or_else(|| content::current_pins(node), Ok)?;
         let (grains, overrides) = (decode_map(&grains, "grains")?, decode_map(&overrides, "pillar")?);
-        data(&pillar::compile(node, id, PillarQuery { grains, saltenv, pillarenv, overrides }, &pins).await?)
+        let query = PillarQuery {
+            grains,
+            saltenv,
+            pillarenv,
+            overrides,
+            external: decode_map(&external, "sources")?,
+        };
+        data(&pillar::compile(node, id, query, &pins).await?)
     }
 
     async fn master_settings(&self, request: Request<Empty>) -> Reply<Data> {

@@ -3,6 +3,7 @@
 pub mod control;
 mod session;
 pub mod show;
+pub mod steering;
 
 use anyhow::Context as _;
 use brine_proto::{Map, Value, map};
