@@ -4,7 +4,7 @@ DEMO := $(WITH) sh -c 'examples/demo "$$CARGO_TARGET_DIR/debug"'
 
 .PHONY: demo test integrations lint build bench campaign
 
-## Three masters and five agents apply examples/, and lose their leader. KEEP=1 leaves them running.
+## Three masters and five agents apply examples/, lose their leader, and gain two sites. KEEP=1 leaves them running.
 demo: build
 	$(DEMO)
 

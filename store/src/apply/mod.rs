@@ -6,7 +6,7 @@ mod content;
 pub mod custody;
 pub mod jobs;
 mod keys;
-mod sites;
+pub mod sites;
 
 use std::io;
 

@@ -17,7 +17,7 @@ use crate::transaction::Transaction;
 use crate::{Change, Read, ReadSites};
 
 /// How many orders may wait for one child. Further jobs for it expire at once.
-const ORDERS_MAX: u64 = 10_000;
+pub const ORDERS_MAX: u64 = 10_000;
 /// For how long after a job's deadline and eviction a late copy of it is recognised, in microseconds.
 const RECEIPT_STAYS: u64 = 30 * 86_400 * 1_000_000;
 /// A job id that is further than this from the time here is not kept: twenty years.

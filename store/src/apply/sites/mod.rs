@@ -1,7 +1,7 @@
 //! Sites: who is above and below, and the jobs that pass between them.
 
 mod children;
-mod downward;
+pub mod downward;
 mod outboxes;
 mod upward;
 
