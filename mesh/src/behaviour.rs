@@ -1,5 +1,7 @@
 //! The libp2p protocols in use, and their limits.
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
 use libp2p::allow_block_list::{self, AllowedPeers};
@@ -40,7 +42,11 @@ pub struct Behaviour {
     relayed: relay::client::Behaviour,
 }
 
-pub fn swarm(key: Keypair, silence: Duration) -> anyhow::Result<Swarm<Behaviour>> {
+pub fn swarm(
+    key: Keypair,
+    silence: Duration,
+    oversized: &Arc<AtomicU64>,
+) -> anyhow::Result<Swarm<Behaviour>> {
     let gossip = gossipsub::ConfigBuilder::default()
         .validation_mode(gossipsub::ValidationMode::Strict)
         .validate_messages()
@@ -50,13 +56,18 @@ pub fn swarm(key: Keypair, silence: Duration) -> anyhow::Result<Swarm<Behaviour>
     let limits = ConnectionLimits::default()
         .with_max_pending_incoming(Some(HANDSHAKES_MAX))
         .with_max_established_per_peer(Some(CONNECTIONS_PER_PEER_MAX));
+    let codec = |request_bytes_max, reply_bytes_max| Codec {
+        request_bytes_max,
+        reply_bytes_max,
+        oversized: oversized.clone(),
+    };
     let behaviour = |key: &Keypair, relayed| Behaviour {
         allowed: allow_block_list::Behaviour::default(),
         limits: connection_limits::Behaviour::new(limits),
         ping: ping::Behaviour::new(ping::Config::new().with_interval(PING_INTERVAL).with_timeout(silence)),
         gossip,
-        calls: exchange(CALLS, REQUEST_BYTES_MAX, REPLY_BYTES_MAX),
-        detours: exchange(DETOURS, DETOUR_BYTES_MAX, DETOUR_BYTES_MAX),
+        calls: exchange(CALLS, codec(REQUEST_BYTES_MAX, REPLY_BYTES_MAX)),
+        detours: exchange(DETOURS, codec(DETOUR_BYTES_MAX, DETOUR_BYTES_MAX)),
         relay: relay(key),
         relayed,
     };
@@ -75,16 +86,12 @@ pub fn swarm(key: Keypair, silence: Duration) -> anyhow::Result<Swarm<Behaviour>
         .build())
 }
 
-fn exchange(
-    protocol: &'static str,
-    request_bytes_max: usize,
-    reply_bytes_max: usize,
-) -> request_response::Behaviour<Codec> {
+fn exchange(protocol: &'static str, codec: Codec) -> request_response::Behaviour<Codec> {
     let config = request_response::Config::default()
         .with_request_timeout(REQUEST_TIMEOUT)
         .with_max_concurrent_streams(REQUESTS_PER_CONNECTION_MAX);
     let protocols = [(StreamProtocol::new(protocol), ProtocolSupport::Full)];
-    request_response::Behaviour::with_codec(Codec { request_bytes_max, reply_bytes_max }, protocols, config)
+    request_response::Behaviour::with_codec(codec, protocols, config)
 }
 
 /// Only known peers can connect, so circuits are rationed by number alone.

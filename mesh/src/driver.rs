@@ -13,13 +13,12 @@ use futures_util::stream::FuturesUnordered;
 use futures_util::{FutureExt, StreamExt};
 use libp2p::gossipsub::{self, IdentTopic, MessageAcceptance};
 use libp2p::identity::Keypair;
-use libp2p::request_response::{self, InboundFailure, Message, OutboundFailure, OutboundRequestId};
+use libp2p::request_response::{self, Message, OutboundRequestId};
 use libp2p::swarm::SwarmEvent;
 use libp2p::{PeerId, Swarm};
 use tokio::sync::{mpsc, oneshot, watch};
 
 use crate::behaviour::{self, Behaviour, BehaviourEvent};
-use crate::codec::OVERSIZED;
 use crate::{Config, Error, Event, GOSSIP_BYTES_MAX, Mesh, Plan, Seen};
 use connections::Connections;
 
@@ -57,7 +56,7 @@ impl Driver {
         events: mpsc::Sender<Event>,
         seen: Arc<Seen>,
     ) -> anyhow::Result<Self> {
-        let mut swarm = behaviour::swarm(key, config.silence)?;
+        let mut swarm = behaviour::swarm(key, config.silence, &seen.drops.oversized)?;
         // libp2p would share a port that is in use, and then get only some of its connections.
         let address = connections::multiaddr(std::net::TcpListener::bind(config.listen)?.local_addr()?);
         swarm.listen_on(address.clone())?;
@@ -149,7 +148,7 @@ impl Driver {
     fn handle(&mut self, event: SwarmEvent<BehaviourEvent>, mesh: &Mesh) {
         match event {
             SwarmEvent::Behaviour(BehaviourEvent::Calls(event)) => {
-                if let Some((peer, body, channel)) = settle(event, &mut self.calls, &self.seen) {
+                if let Some((peer, body, channel)) = settle(event, &mut self.calls) {
                     let (reply, answer) = oneshot::channel();
                     _ = self.events.try_send(Event::Request { peer, body, reply });
                     self.after(answer, |driver, answer| {
@@ -159,7 +158,7 @@ impl Driver {
                 }
             }
             SwarmEvent::Behaviour(BehaviourEvent::Detours(event)) => {
-                if let Some((peer, body, channel)) = settle(event, &mut self.arrangements, &self.seen) {
+                if let Some((peer, body, channel)) = settle(event, &mut self.arrangements) {
                     self.after(mesh.clone().help_arrange(peer, body), |driver, arranged| {
                         let detours = &mut driver.swarm.behaviour_mut().detours;
                         _ = arranged.map(|()| detours.send_response(channel, Bytes::new()));
@@ -202,15 +201,8 @@ impl Driver {
 fn settle(
     event: request_response::Event<Bytes, Bytes>,
     waiting: &mut HashMap<OutboundRequestId, Reply<Bytes>>,
-    seen: &Seen,
 ) -> Option<(PeerId, Bytes, request_response::ResponseChannel<Bytes>)> {
     use request_response::Event;
-    if let Event::InboundFailure { error: InboundFailure::Io(error), .. }
-    | Event::OutboundFailure { error: OutboundFailure::Io(error), .. } = &event
-        && error.kind() == OVERSIZED
-    {
-        seen.drops.oversized.fetch_add(1, Ordering::Relaxed);
-    }
     let (id, result) = match event {
         Event::Message { peer, message: Message::Request { request, channel, .. }, .. } => {
             return Some((peer, request, channel));

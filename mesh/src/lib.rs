@@ -86,7 +86,7 @@ fn key_of(secret: [u8; 32]) -> Keypair {
 #[derive(Default)]
 struct Drops {
     strangers: AtomicU64,
-    oversized: AtomicU64,
+    oversized: Arc<AtomicU64>,
 }
 
 /// What the driver has seen of the network.
