@@ -14,6 +14,7 @@ use crate::source::{Candidates, Chosen, Reuse, Source, Trust};
 use crate::{Arguments, Context, FromValue, Outcome, Plan, Result, State};
 
 /// Keeps a file's contents, owner and mode. With no source or contents, it only makes sure that it exists.
+/// A replaced file keeps its extended attributes; that was not tried with SELinux labels.
 #[derive(Arguments)]
 #[arguments(lenient, lacks = "attrs selinux ignore_ordering ignore_whitespace ignore_comment_characters")]
 pub struct Managed {

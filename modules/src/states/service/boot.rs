@@ -28,7 +28,7 @@ fn set_boot(name: &str, enable: bool, context: &Context) -> Result<Outcome> {
     Ok(Outcome::ok(comment).with_changes(map! { name => true }))
 }
 
-/// Has a service start at boot, whether or not it runs now.
+/// Has a service start at boot, whether or not it runs now. Not tried with `chkconfig`.
 #[derive(Arguments)]
 #[arguments(lenient, lacks = "runlevels")]
 pub struct Enabled {

@@ -31,11 +31,20 @@ fn with(options: &Options) -> Result<Command> {
         .args(only)
         .args(each("disablerepo", &options.disablerepo.0))
         .args(each("enablerepo", &options.enablerepo.0))
-        .args(each("disableexcludes", options.disableexcludes.as_slice()))
+        .args(
+            options.disableexcludes.as_deref().map(|whose| without_excludes(whose, which("dnf5").is_some())),
+        )
         .args(each("setopt", &options.setopt.0))
         .args(options.recommends().map(|wanted| format!("--setopt=install_weak_deps={wanted}")))
         .args(flags([(options.skip_verify, "--nogpgcheck")]))
         .envs(options.env.0.clone()))
+}
+
+fn without_excludes(whose: &str, is_dnf5: bool) -> String {
+    match is_dnf5 {
+        true => format!("--setopt=disable_excludes={}", if whose == "all" { "*" } else { whose }),
+        false => format!("--disableexcludes={whose}"),
+    }
 }
 
 /// `kind` is the word for dnf, then the one for yum.
@@ -121,7 +130,7 @@ impl Manager for Yum {
             Step::Reinstall => "reinstall",
         };
         // Without `best`, dnf takes any installed version for enough.
-        let command = with(options)?.args(flags([(has_dnf(), "--best")])).arg(verb);
+        let command = with(options)?.args(flags([(has_dnf(), "--setopt=best=True")])).arg(verb);
         command
             .args(flags([(options.downloadonly, "--downloadonly")]))
             .args(targets.iter().map(spelled))

@@ -24,7 +24,7 @@ pub struct Keys {
     key_url: Option<String>,
     /// For apt: the key itself.
     key_text: Option<String>,
-    /// For apt: the ids of keys that `gpg` fetches from `keyserver`. Not tried.
+    /// For apt: the ids of keys that `gpg` fetches from `keyserver`.
     #[arg(default)]
     keyid: Vec<String>,
     keyserver: Option<String>,

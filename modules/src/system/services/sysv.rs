@@ -57,11 +57,12 @@ impl Init for SysV {
     }
 
     fn set_enabled(&self, name: &str, enabled: bool) -> Result<()> {
+        // A script that has no links yet must get them before they can be switched.
         if which("update-rc.d").is_none() {
+            tool("chkconfig")?.args(["--add", name]).checked()?;
             tool("chkconfig")?.args([name, if enabled { "on" } else { "off" }]).checked()?;
             return Ok(());
         }
-        // A script that has no links yet must get them before they can be switched.
         for verb in ["defaults", if enabled { "enable" } else { "disable" }] {
             tool("update-rc.d")?.args([name, verb]).checked()?;
         }
