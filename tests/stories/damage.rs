@@ -134,3 +134,25 @@ fn masters_are_compared_at_one_entry_while_jobs_run_and_one_that_is_down_is_not_
     fleet.settle();
     assert_fails_saying(&fleet.masters[0].run(&["cluster", "verify"]), &["m2: it cannot be reached"]);
 }
+
+#[test]
+fn a_replica_that_has_silently_diverged_is_named_and_rebuilt() {
+    let mut fleet = Fleet::start(3, "");
+    fleet.add_agent("web1", 0, "");
+    await_sound(&fleet.masters[0]);
+    fleet.masters[1].kill();
+    let state = rocksdb::DB::open_default(data_dir(&fleet.masters[1], "master").join("state/1")).unwrap();
+    state.put(b"fghost\0", b"").unwrap();
+    drop(state);
+    fleet.masters[1].start();
+    fleet.settle();
+
+    let verdict = fleet.masters[0].run(&["cluster", "verify"]);
+    assert_fails_saying(&verdict, &["m1: its state differs", "brine cluster rebuild"]);
+    assert_eq!(verdict.stdout.matches("its state differs").count(), 1);
+    fleet.masters[1].kill();
+    fleet.masters[1].run(&["cluster", "rebuild"]).succeeded();
+    fleet.masters[1].start();
+    fleet.settle();
+    await_sound(&fleet.masters[0]);
+}

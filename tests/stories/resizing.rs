@@ -126,3 +126,22 @@ fn a_master_changes_its_address_and_nobody_else_is_touched() {
     fleet.settle();
     assert_eq!(fleet.masters[2].salt(&["web1", "test.ping"]), json!({"web1": true}));
 }
+
+#[test]
+fn all_masters_move_at_once_when_each_is_told_the_new_addresses() {
+    let mut fleet = Fleet::start(3, "");
+    fleet.add_agent("web1", 0, "");
+    let hosts = [7, 8, 9].map(|number| fleet.host(number));
+    fleet.masters.iter_mut().for_each(Daemon::kill);
+    for (master, host) in fleet.masters.iter_mut().zip(&hosts) {
+        master.configure(&format!("interface: {host}\ncluster_peers: {hosts:?}\n"));
+        master.start();
+    }
+    await_healthy(&fleet.masters[0], 3);
+
+    fleet.agents[0].stop(Signal::SIGTERM);
+    fleet.agents[0].configure(&format!("master: {}:{AGENT_PORT}\n", hosts[0]));
+    fleet.agents[0].start();
+    await_known(&fleet.agents[0], &fleet, &[7, 8, 9]);
+    assert_eq!(fleet.masters[2].salt(&["web1", "test.ping"]), json!({"web1": true}));
+}

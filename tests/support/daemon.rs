@@ -1,6 +1,7 @@
 //! One master or agent: its folder, its process, and commands run on its machine.
 
 use std::fs::{self, File};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
@@ -108,6 +109,21 @@ impl Daemon {
 
     pub fn log(&self) -> String {
         fs::read_to_string(self.home.join("log")).unwrap_or_default()
+    }
+
+    /// Whether `text` is anywhere in the memory that the daemon writes to.
+    pub fn remembers(&self, text: &str) -> bool {
+        const BLANK: &[u8] = &[0; 4096];
+        let process = Path::new("/proc").join(self.process.as_ref().unwrap().id().to_string());
+        let (maps, memory) = (fs::read_to_string(process.join("maps")), File::open(process.join("mem")));
+        let (maps, memory, mut page) = (maps.unwrap(), memory.unwrap(), BLANK.to_vec());
+        let bounds = maps.lines().filter_map(|line| line.split_once(" rw-p ")?.0.split_once('-'));
+        let address = |hex| u64::from_str_radix(hex, 16).unwrap();
+        bounds.flat_map(|(start, end)| (address(start)..address(end)).step_by(BLANK.len())).any(|start| {
+            memory.read_exact_at(&mut page, start).is_ok()
+                && page != BLANK
+                && String::from_utf8_lossy(&page).contains(text)
+        })
     }
 
     /// Starts a command on this daemon's machine.

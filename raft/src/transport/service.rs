@@ -7,8 +7,8 @@ use brine_proto::wire::consensus_server::Consensus;
 use brine_proto::wire::snapshot_chunk::Chunk;
 use brine_proto::wire::{self, Empty, SnapshotChunk};
 use bytes::Bytes;
-use futures_util::StreamExt as _;
 use futures_util::stream::BoxStream;
+use futures_util::{Stream, StreamExt as _};
 use openraft::Snapshot;
 use openraft::raft::{TransferLeaderRequest, VoteRequest};
 use tokio::sync::mpsc;
@@ -109,18 +109,41 @@ impl Consensus for Service {
 }
 
 async fn receive_snapshot(
-    mut chunks: Streaming<SnapshotChunk>,
+    mut chunks: impl Stream<Item = Result<SnapshotChunk, Status>> + Unpin,
     records: mpsc::Sender<io::Result<Bytes>>,
 ) -> Result<(), Status> {
     let mut digest = HashingWriter::new(io::sink());
     loop {
-        match chunks.message().await?.and_then(|message| message.chunk) {
+        match chunks.next().await.transpose()?.and_then(|message| message.chunk) {
             Some(Chunk::Records(chunk)) => {
                 io::Write::write_all(&mut digest, &chunk)?;
                 records.send(Ok(chunk)).await.map_err(unavailable)?;
             }
             Some(Chunk::End(hash)) if hash == Bytes::from(digest.finish().0) => return Ok(()),
             _ => return Err(Status::data_loss("it was cut short or damaged")),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use brine_proto::Hash;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_snapshot_that_changed_or_ended_on_its_way_is_refused() {
+        let (records, end) =
+            (|text: &'static str| Chunk::Records(text.into()), Chunk::End(Hash::of(b"ab").into()));
+        for (chunks, is_taken) in [
+            (vec![records("a"), records("b"), end.clone()], true),
+            (vec![records("a"), records("B"), end.clone()], false),
+            (vec![records("a"), end], false),
+            (vec![records("a"), records("b")], false),
+        ] {
+            let (sender, _staging) = mpsc::channel(chunks.len());
+            let chunks = tokio_stream::iter(chunks).map(|chunk| Ok(SnapshotChunk { chunk: Some(chunk) }));
+            assert_eq!(receive_snapshot(chunks, sender).await.is_ok(), is_taken);
         }
     }
 }

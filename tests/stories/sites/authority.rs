@@ -1,9 +1,10 @@
 //! Who may join the tree, and what a parent may do.
 
-use nix::sys::signal::Signal;
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 use serde_json::json;
 
-use super::Tiers;
+use super::{Tiers, answering};
 use crate::props::{Gate, accepted_keys, assert_fails_saying, await_log, await_return, publish};
 use crate::support::{Fleet, Output, eventually};
 
@@ -17,7 +18,7 @@ fn fingerprint(site: &Fleet) -> String {
 }
 
 #[test]
-fn a_site_joins_by_fingerprint_and_key_and_is_cut_off_when_its_key_is_deleted() {
+fn a_site_joins_by_fingerprint_and_key() {
     let top = Fleet::site("top", 1, &[], "");
     let mut site = Fleet::site("dc2", 1, &top.hosts(), "syndic_finger: 'aa:bb'\norder_masters: true\n");
     await_log(site.master(), "wrong cluster");
@@ -35,36 +36,59 @@ fn a_site_joins_by_fingerprint_and_key_and_is_cut_off_when_its_key_is_deleted() 
     assert_eq!(accepted_keys(top.master()), json!(["dc2"]));
     site.add_agent("far", 0, "");
     top.await_agent("far", "connected");
-
-    let syndic = site.master().spawn(&["syndic", "-l", "info"]);
     assert_eq!(top.master().salt(&["*", "test.ping"]), json!({"far": true}), "a site's key is no agent");
-    let pid_file = site.master().home.join("root/var/run/salt-syndic.pid");
-    eventually(
-        "salt-syndic has started",
-        || std::fs::read_to_string(&pid_file).unwrap_or_default(),
-        |pid| !pid.is_empty(),
-    );
-    nix::sys::signal::kill(nix::unistd::Pid::from_raw(syndic.id() as i32), Signal::SIGTERM).unwrap();
-    Output::of(syndic).succeeded();
+}
 
+#[test]
+fn an_existing_syndic_service_starts_and_does_no_harm() {
+    let Tiers { top, mid, leaf, cable: _cable } = Tiers::small();
+    let syndics = [&mid, &leaf].map(|site| {
+        let syndic = site.master().spawn(&["syndic", "-l", "info"]);
+        let pid_file = site.master().home.join("root/var/run/salt-syndic.pid");
+        let pid = || std::fs::read_to_string(&pid_file).unwrap_or_default();
+        eventually("salt-syndic has started", pid, |pid| !pid.is_empty());
+        syndic
+    });
+    assert_eq!(answering(top.master(), &["*"]), ["a-leaf", "a-mid", "a-top"]);
+    for syndic in syndics {
+        kill(Pid::from_raw(syndic.id() as i32), Signal::SIGTERM).unwrap();
+        Output::of(syndic).succeeded();
+    }
+    assert_eq!(answering(top.master(), &["*"]), ["a-leaf", "a-mid", "a-top"]);
+}
+
+#[test]
+fn deleting_a_sites_key_cuts_off_it_and_all_below_it_until_it_is_accepted_again() {
+    let Tiers { top, mid, leaf, cable: _cable } = Tiers::small();
     let gate = Gate::closed(&top);
-    let jid = publish(top.master(), &["far", "cmd.run", &gate.command()]);
+    let jid = publish(top.master(), &["a-leaf", "cmd.run", &gate.command()]);
     gate.await_entry();
-    top.master().run(&["key", "-y", "-d", "dc2"]).succeeded();
-    assert_fails_saying(&top.master().run(&["exec", "*", "test.ping"]), &["No minions matched"]);
+    top.master().run(&["key", "-y", "-d", "mid"]).succeeded();
+    assert_eq!(answering(top.master(), &["*"]), ["a-top"]);
     gate.open();
-    assert_eq!(await_return(site.master(), &jid, "far"), "through");
-    top.await_agent("dc2", "pending");
+    assert_eq!(await_return(mid.master(), &jid, "a-leaf"), "through");
+    top.await_agent("mid", "pending");
     assert_eq!(top.master().json(&["run", "jobs.lookup_jid", &jid]), json!({}));
 
-    top.admit("dc2");
-    assert_eq!(await_return(top.master(), &jid, "far"), "through");
-    assert_eq!(
-        top.master().salt(&["-G", "id:far", "test.ping"]),
-        json!({"far": true}),
-        "its grains came up again"
-    );
+    top.admit("mid");
+    assert_eq!(await_return(top.master(), &jid, "a-leaf"), "through");
+    assert_eq!(answering(top.master(), &["-G", "tier:leaf"]), ["a-leaf"], "its grains came up again");
     assert_eq!(gate.entered().len(), 1);
+
+    mid.master().run(&["key", "-y", "-d", "leaf"]).succeeded();
+    let listed = || top.master().json(&["exec", "--preview-target", "*"]);
+    eventually("the top has lost the leaf", listed, |ids| *ids == json!(["a-mid", "a-top"]));
+    assert_eq!(answering(leaf.master(), &["*"]), ["a-leaf"], "it works by itself");
+}
+
+#[test]
+fn a_relay_learns_no_arguments_or_results() {
+    let Tiers { top, mid, leaf, cable: _cable } = Tiers::relayed();
+    // So long that a copy would outlast the reuse of some buffers.
+    let (word, secret) = ("for-the-leaf-alone", "for-the-leaf-alone ".repeat(5000) + ".");
+    assert_eq!(mid.master().salt(&["far", "test.echo", &secret]), json!({"far": secret}));
+    assert!(mid.master().remembers(word) && leaf.master().remembers(word));
+    assert!(!top.master().remembers(word));
 }
 
 #[test]
@@ -75,6 +99,30 @@ fn a_loop_is_refused() {
     await_log(top.master(), "that would make a loop");
     assert_eq!(leaf.master().json(&["key", "-l", "unaccepted"])["minions_pre"], json!([]));
     assert_eq!(top.master().salt(&["a-leaf", "test.ping"]), json!({"a-leaf": true}));
+}
+
+#[test]
+fn two_sites_that_accept_each_other_at_once_make_no_loop() {
+    let [mut east, mut west] = [(); 2].map(|()| Fleet::plan(1, ""));
+    east.make_site("east", &west.hosts(), "");
+    west.make_site("west", &east.hosts(), "");
+    for (site, id) in [(&mut east, "a-east"), (&mut west, "a-west")] {
+        site.masters[0].start();
+        site.settle();
+        site.add_agent(id, 0, "");
+    }
+    let pairs = [(&east, "west"), (&west, "east")];
+    pairs.iter().for_each(|(parent, child)| _ = parent.await_agent(child, "pending"));
+    let commands = pairs.map(|(parent, child)| parent.master().spawn(&["key", "-y", "-a", child]));
+    commands.into_iter().for_each(|command| _ = Output::of(command).succeeded());
+    let logs = || east.master().log() + &west.master().log();
+    eventually("one of them has seen the loop", logs, |logs| logs.contains("that would make a loop"));
+
+    let gate = Gate::opened(&east);
+    for (site, id) in [(&east, "a-east"), (&west, "a-west")] {
+        assert_eq!(site.master().salt(&[id, "cmd.run", &gate.command()]), json!({id: "through"}));
+    }
+    assert_eq!(gate.entered().len(), 2);
 }
 
 #[test]

@@ -80,17 +80,7 @@ fn a_site_that_was_cut_off_catches_up() {
 
 #[test]
 fn a_job_goes_round_a_broken_link_through_a_site_that_reaches_both() {
-    let top = Fleet::site("top", 1, &[], "");
-    let mid = Fleet::site("mid", 1, &top.hosts(), HIDDEN);
-    let cable = Cable::to(&mid, Duration::ZERO);
-    let mut leaf = Fleet::site("leaf", 1, &cable.hosts, HIDDEN);
-    top.admit("mid");
-    mid.admit("leaf");
-    leaf.add_agent("far", 0, "");
-    top.await_agent("far", "connected");
-
-    cable.cut();
-    assert_eq!(top.await_link("leaf", "relayed")["links"][0]["relay"], "top/m0");
+    let Tiers { top, mid: _mid, leaf: _leaf, cable } = Tiers::relayed();
     assert_eq!(top.master().salt(&["far", "test.echo", "round"]), json!({"far": "round"}));
     assert_eq!(top.master().json(&["mesh", "trace", "far"])["hops"][1]["relay"], "top/m0");
 

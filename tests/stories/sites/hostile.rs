@@ -17,7 +17,8 @@ use serde_json::json;
 use tokio::runtime::Runtime;
 use tonic::Code;
 
-use crate::props::{Gate, await_return, job, publish};
+use super::answering;
+use crate::props::{Gate, await_return, await_status, job, publish};
 use crate::support::{Fleet, MESH_PORT, eventually};
 
 struct Impostor {
@@ -56,12 +57,12 @@ impl Impostor {
             .unwrap()
     }
 
-    /// Gossip may be lost, so this says it until `top` has counted it.
-    fn gossip_until_counted(&self, top: &Fleet, body: &[u8], kind: &str) {
-        let before = dropped(top, kind);
+    /// Gossip may be lost, so this says it until `parent` has counted it.
+    fn gossip_until_counted(&self, parent: &Fleet, body: &[u8], kind: &str) {
+        let before = dropped(parent, kind);
         let say = || {
-            self.runtime.block_on(self.mesh.gossip(topic_of(top), body.to_vec().into()));
-            dropped(top, kind)
+            self.runtime.block_on(self.mesh.gossip(topic_of(parent), body.to_vec().into()));
+            dropped(parent, kind)
         };
         eventually(&format!("{kind} gossip is counted"), say, |now| *now > before);
     }
@@ -78,39 +79,45 @@ fn dropped(site: &Fleet, kind: &str) -> u64 {
 #[test]
 fn a_hostile_child_cannot_command_read_or_answer_for_anyone_else() {
     let mut top = Fleet::site("top", 1, &[], "");
-    let [mut good, mut evil] = ["good", "evil"].map(|name| Fleet::site(name, 1, &top.hosts(), ""));
-    top.admit("good");
-    top.admit("evil");
-    for (site, id) in [(&mut top, "boss"), (&mut good, "honest"), (&mut evil, "crook")] {
+    let mut mid = Fleet::site("mid", 1, &top.hosts(), "");
+    let [mut good, mut evil] = ["good", "evil"].map(|name| Fleet::site(name, 1, &mid.hosts(), ""));
+    for (parent, child) in [(&top, "mid"), (&mid, "good"), (&mid, "evil")] {
+        parent.admit(child);
+    }
+    let everyone = ["boss", "crook", "deputy", "honest"];
+    for (site, id) in [&mut top, &mut evil, &mut mid, &mut good].into_iter().zip(everyone) {
         site.add_agent(id, 0, "");
     }
-    top.await_agent("honest", "connected");
-    top.await_agent("crook", "connected");
-    assert_eq!(top.master().salt(&["*", "test.ping"]), json!({"boss": true, "crook": true, "honest": true}));
+    everyone.iter().for_each(|id| _ = top.await_agent(id, "connected"));
+    assert_eq!(answering(top.master(), &["*"]), everyone);
     evil.masters[0].kill();
-    let impostor = Impostor::start(secret_of(&evil), &[&top, &good]);
+    let impostor = Impostor::start(secret_of(&evil), &[&mid, &good, &top]);
 
     let gate = Gate::closed(&top);
-    publish(top.master(), &["-L", "boss,honest", "test.echo", "a secret"]);
+    publish(top.master(), &["-L", "boss,deputy,honest", "test.echo", "a secret"]);
     let jid = publish(top.master(), &["--deliver-within", "1h", "*", "cmd.run", &gate.command()]);
-    let body = impostor.call(&top, "evil", Call::Pull(Pull::default())).body;
+    await_status(top.master(), &jid, "honest", "running");
+    let body = impostor.call(&mid, "evil", Call::Pull(Pull::default())).body;
     assert!(!body.windows(8).any(|bytes| bytes == b"a secret"), "it reads a job that is not its own");
     let Pulled { deliveries, directory, .. } = Pulled::decode(body).unwrap();
     let shared = deliveries.last().unwrap();
     assert_eq!(Vec::from_iter(shared.targets.iter().map(|target| &target.name)), ["evil/crook"]);
 
-    // It cannot speak as its sibling, act as a parent, or pull from its sibling.
+    // It cannot speak as another site, act as a parent, or pull from anyone but its parent.
     for (to, site, call) in [
-        (&top, "good", Call::Pull(Pull::default())),
-        (&top, "evil", Call::Trace(TraceRequest { agent: "boss".into(), user: "root".into() })),
-        (&good, "top", Call::Matches(MatchRequest::default())),
+        (&mid, "good", Call::Pull(Pull::default())),
+        (&mid, "evil", Call::Trace(TraceRequest { agent: "deputy".into(), user: "root".into() })),
+        (&good, "mid", Call::Matches(MatchRequest::default())),
         (&good, "evil", Call::Pull(Pull::default())),
+        (&top, "mid", Call::Pull(Pull::default())),
+        (&top, "evil", Call::Pull(Pull::default())),
+        (&top, "evil", Call::Push(Upward::default())),
     ] {
         assert_eq!(Code::from(impostor.call(to, site, call).code), Code::PermissionDenied);
     }
 
-    // It claims its sibling as a site below it, lists an agent there, and answers for everyone.
-    let (forged, mut sites) = (dropped(&top, "forged"), directory.unwrap().sites);
+    // It claims every other site as one below it, lists an agent at its sibling, and answers for everyone.
+    let (forged, mut sites) = (dropped(&mid, "forged"), directory.unwrap().sites);
     sites.sort_by_key(|site| Profile::decode(site.profile.clone()).unwrap().name != "evil");
     let lie = |name: &str| TargetNews {
         passage: shared.passage.clone(),
@@ -124,31 +131,34 @@ fn a_hostile_child_cannot_command_read_or_answer_for_anyone_else() {
             whereabouts: Some(Whereabouts::default()),
             facts: None,
         }],
-        targets: ["boss", "top/boss", "good/honest", "evil/crook"].map(lie).into(),
+        targets: ["deputy", "top/boss", "mid/deputy", "good/honest", "evil/crook"].map(lie).into(),
         epoch: 0,
     };
-    assert_eq!(Code::from(impostor.call(&top, "evil", Call::Push(upward)).code), Code::Ok);
-    assert_eq!(dropped(&top, "forged") - forged, 6, "two sites, an agent and three answers");
+    assert_eq!(Code::from(impostor.call(&mid, "evil", Call::Push(upward)).code), Code::Ok);
+    assert_eq!(dropped(&mid, "forged") - forged, 8, "three sites, an agent and four answers");
+    assert_eq!(await_return(top.master(), &jid, "crook"), "a lie");
     assert_eq!(job(top.master(), &jid)["Result"].as_object().unwrap().keys().collect::<Vec<_>>(), ["crook"]);
-    assert_eq!(top.master().json(&["exec", "--preview-target", "*"]), json!(["boss", "crook", "honest"]));
+    assert_eq!(top.master().json(&["exec", "--preview-target", "*"]), json!(everyone));
     gate.open();
     assert_eq!(await_return(top.master(), &jid, "honest"), "through");
 
     let beacon = |site: &str, term| {
         Beacon { site: site.to_owned(), term, number: 1, ..Beacon::default() }.encode_to_vec()
     };
-    impostor.gossip_until_counted(&top, &beacon("good", u64::MAX), "forged");
-    impostor.gossip_until_counted(&top, &beacon("evil", 0), "replayed");
-    impostor.gossip_until_counted(&top, &vec![0; GOSSIP_BYTES_MAX + 1], "oversized");
-    let (before, huge) = (dropped(&top, "oversized"), vec![0; REQUEST_BYTES_MAX + 1]);
-    assert!(impostor.runtime.block_on(impostor.mesh.request(peer_of(&top), huge.into())).is_err());
-    eventually("the oversized call is counted", || dropped(&top, "oversized"), |now| *now > before);
+    impostor.gossip_until_counted(&mid, &beacon("good", u64::MAX), "forged");
+    impostor.gossip_until_counted(&mid, &beacon("evil", 0), "replayed");
+    impostor.gossip_until_counted(&mid, &vec![0; GOSSIP_BYTES_MAX + 1], "oversized");
+    let (before, huge) = (dropped(&mid, "oversized"), vec![0; REQUEST_BYTES_MAX + 1]);
+    assert!(impostor.runtime.block_on(impostor.mesh.request(peer_of(&mid), huge.into())).is_err());
+    eventually("the oversized call is counted", || dropped(&mid, "oversized"), |now| *now > before);
 
-    let (before, _stranger) = (dropped(&top, "strangers"), Impostor::start([7; 32], &[&top]));
-    eventually("a stranger is turned away", || dropped(&top, "strangers"), |now| *now > before);
+    let (before, _stranger) = (dropped(&mid, "strangers"), Impostor::start([7; 32], &[&mid]));
+    eventually("a stranger is turned away", || dropped(&mid, "strangers"), |now| *now > before);
     assert_eq!(top.await_link("good", "up")["agents_connected"], 1);
 
-    top.master().run(&["key", "-y", "-d", "evil"]).succeeded();
-    eventually("the deleted site is disconnected", || impostor.mesh.link(peer_of(&top)), Option::is_none);
-    assert_eq!(top.master().salt(&["*", "test.ping"]), json!({"boss": true, "honest": true}));
+    mid.master().run(&["key", "-y", "-d", "evil"]).succeeded();
+    for site in [&mid, &top, &good] {
+        eventually("the deleted site is disconnected", || impostor.mesh.link(peer_of(site)), Option::is_none);
+    }
+    assert_eq!(answering(top.master(), &["*"]), ["boss", "deputy", "honest"]);
 }

@@ -2,20 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::Tiers;
+use super::{Tiers, answering};
 use crate::props::{Gate, assert_fails_saying, await_return, await_status, job, publish, write_pillar};
-use crate::support::{Daemon, Fleet, eventually};
-
-fn answering(master: &Daemon, target: &[&str]) -> Vec<String> {
-    let answers = master.salt(&[target, &["test.ping"]].concat());
-    answers
-        .as_object()
-        .unwrap()
-        .iter()
-        .filter(|(_, value)| **value == true)
-        .map(|(id, _)| id.clone())
-        .collect()
-}
+use crate::support::{Fleet, eventually};
 
 #[test]
 fn every_kind_of_target_reaches_the_right_agents_in_three_tiers() {
@@ -103,16 +92,16 @@ fn runners_and_job_control_work_across_tiers() {
 #[test]
 fn an_id_that_two_sites_claim_must_be_named_with_its_site() {
     let top = Fleet::site("top", 1, &[], "");
-    let sites = ["east", "west"].map(|name| {
-        let mut site = Fleet::site(name, 1, &top.hosts(), "");
-        top.admit(name);
-        site.add_agent("web", 0, &format!("grains: {{home: {name}}}\n"));
-        site
-    });
+    let mut east = Fleet::site("east", 1, &top.hosts(), "");
+    let mut west = Fleet::site("west", 1, &east.hosts(), "");
+    top.admit("east");
+    east.admit("west");
+    east.add_agent("web", 0, "grains: {home: east}\n");
+    west.add_agent("web", 0, "grains: {home: west}\n");
     top.await_agent("east/web", "connected");
     top.await_agent("west/web", "connected");
 
-    let (master, gate) = (top.master(), Gate::opened(&sites[0]));
+    let (master, gate) = (top.master(), Gate::opened(&top));
     let output = master.run(&["exec", "web", "cmd.run", &gate.command()]);
     assert_fails_saying(&output, &["east/web", "west/web", "--site"]);
     assert!(gate.entered().is_empty());
@@ -122,4 +111,9 @@ fn an_id_that_two_sites_claim_must_be_named_with_its_site() {
     assert_eq!(master.salt(&["east/web", "grains.get", "home"]), json!({"east/web": "east"}));
     let both = json!({"east/web": "east", "west/web": "west"});
     assert_eq!(master.salt(&["--site", "*", "--batch", "1", "web", "grains.get", "home"]), both);
+    assert_eq!(
+        west.master().salt(&["web", "grains.get", "home"]),
+        json!({"web": "west"}),
+        "it is alone there"
+    );
 }
