@@ -10,6 +10,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .bytes(".")
         .btree_map(".")
         .skip_debug([".brine.v1.Greeting"])
+        .skip_debug([".brine.v1.LogInRequest", ".brine.v1.LoggedIn", ".brine.v1.LogOutRequest"])
         .compile_fds(protox::compile(files, ["schema"])?)?;
     Ok(())
 }

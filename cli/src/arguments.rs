@@ -1,5 +1,6 @@
 //! Turning the words of a command line into a function's typed arguments.
 
+use brine_proto::call::split_named;
 use brine_proto::{Args, Jid};
 use brine_sls::yaml;
 
@@ -17,15 +18,6 @@ pub fn parse(words: &[impl AsRef<str>], kept_as_text: &[String]) -> Args {
         }
     }
     args
-}
-
-fn split_named(word: &str) -> Option<(&str, &str)> {
-    let (name, value) = word.split_once('=')?;
-    let is_name = name.starts_with(|c: char| c.is_alphabetic() || c == '_')
-        && name.chars().all(|c| c.is_alphanumeric() || "_.-".contains(c));
-    // Text of several lines is a script that starts with an assignment.
-    let line = value.strip_suffix('\n').unwrap_or(value);
-    (is_name && !value.starts_with('=') && !line.contains('\n')).then_some((name, line))
 }
 
 #[cfg(test)]

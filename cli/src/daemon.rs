@@ -10,7 +10,7 @@ use brine_proto::settings::Role;
 use nix::sys::signal::{SigSet, Signal};
 
 use crate::doctor::{self, Examiner};
-use crate::exit::{Exit, Stop};
+use crate::exit::Exit;
 use crate::flags::{self, Invocation, Overrides, SettingsFlags, Voice};
 use crate::{account, settings};
 
@@ -47,12 +47,21 @@ pub fn run(invocation: &Invocation, role: Role, daemon: Daemon, check: Examiner)
 
 /// `salt-syndic`. The masters do its work, but a service that starts it expects it to stay.
 pub fn syndic(invocation: &Invocation) -> anyhow::Result<Exit> {
+    stand_by(invocation, "syndic_pidfile")
+}
+
+/// `salt-api`. The same holds for it.
+pub fn api(invocation: &Invocation) -> anyhow::Result<Exit> {
+    stand_by(invocation, "api_pidfile")
+}
+
+fn stand_by(invocation: &Invocation, pid_setting: &str) -> anyhow::Result<Exit> {
     SigSet::from_iter(STOP_SIGNALS).thread_block()?;
     let idle = |_| {
-        tracing::info!("the masters relay between sites themselves, so this service can be disabled");
+        tracing::info!("the masters do this service's work themselves, so it can be disabled");
         Ok(SigSet::from_iter(STOP_SIGNALS).wait().map(drop)?)
     };
-    start(invocation, Role::Master, "syndic_pidfile", idle, None)
+    start(invocation, Role::Master, pid_setting, idle, None)
 }
 
 fn start(
@@ -87,15 +96,6 @@ fn start(
         }
         Err(error) => Err(error),
     }
-}
-
-/// `salt-api`.
-pub fn lacking(invocation: &Invocation, what: &str) -> anyhow::Result<Exit> {
-    Err(Stop::new(
-        Exit::UNAVAILABLE,
-        format!("{}: error: this release of Brine has no {what}", invocation.name),
-    )
-    .into())
 }
 
 /// Locked while the daemon lives, so that a second one, started by mistake, leaves it alone.

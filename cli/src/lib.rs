@@ -47,7 +47,9 @@ const COMMANDS: &[Command] = &[
     command("content", "", "Show, publish, pull and roll back file and pillar roots", &fleet::content::run),
     command("check", "", "Find the errors in states and pillar, and change nothing", &check::run),
     command("explain", "", "Say which pillar file and line gave a value", &check::explain::run),
-    command("api", "salt-api", "", &|invocation| daemon::lacking(invocation, "HTTP API")),
+    command("login", "", "Log in, so that later commands need no password", &fleet::login::log_in),
+    command("logout", "", "End that login, on every master", &fleet::login::log_out),
+    command("api", "salt-api", "", &daemon::api),
     command("syndic", "salt-syndic", "", &daemon::syndic),
 ];
 

@@ -21,6 +21,7 @@ use crate::{agents, content, jobs, level, masters, monitoring, repair, sites};
 pub fn run(settings: Settings) -> Result<()> {
     let options: Options = settings.view()?;
     level::check_cap(&options)?;
+    crate::access::review(&settings)?.iter().for_each(|warning| tracing::warn!("{warning}"));
     let _lock = disk::claim_data_dir(&options.data_dir, options.level())?;
     repair::finish_swap(&options.data_dir).context("cannot finish a restore or recovery")?;
     // Each agent takes a descriptor or two.
@@ -65,7 +66,7 @@ async fn serve(settings: Arc<Settings>, options: Options) -> Result<()> {
     })?;
 
     let mut tasks = JoinSet::new();
-    let desk = Desk::new(&options);
+    let desk = Desk::new(settings.clone(), &options);
     tasks.spawn(desk.clone().listen(&options.sock_dir)?);
     if let Some(address) = options.metrics_address() {
         tasks.spawn(monitoring::listen(address, desk.clone()).await?);

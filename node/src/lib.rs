@@ -1,5 +1,6 @@
 //! The master: sessions, dispatch, content and runners. It knows no terminals.
 
+pub mod access;
 mod agents;
 mod content;
 mod daemon;
@@ -16,6 +17,7 @@ mod presence;
 pub mod repair;
 mod runners;
 mod sites;
+pub mod wheel;
 
 // The `Arguments` derive, which runners share with modules, looks for these two here.
 use brine_modules::{Result, arguments};

@@ -15,6 +15,7 @@ use tokio::sync::watch;
 use tokio::time::Instant;
 use tonic::Status;
 
+use crate::access::LoginThrottle;
 use crate::content::Content;
 use crate::hub::Hub;
 use crate::jobs::outage::Outage;
@@ -35,6 +36,7 @@ pub struct Node {
     pub pillar: Pool,
     pub sites: Sites,
     pub drain: Drain,
+    pub login_throttle: LoginThrottle,
     pub outage: Outage,
     pub metrics: Metrics,
     /// What agents are told about the cluster.
@@ -58,6 +60,7 @@ impl Node {
             presence: Presence::new(cluster.me().id, hub.clone()),
             pillar: Pool::default(),
             drain: Drain::default(),
+            login_throttle: LoginThrottle::default(),
             outage: Outage::new(&options.data_dir),
             metrics: Metrics::default(),
             news: watch::Sender::default(),

@@ -40,6 +40,16 @@ impl Args {
     }
 }
 
+/// The two parts of a word that is `name=value`.
+pub fn split_named(word: &str) -> Option<(&str, &str)> {
+    let (name, value) = word.split_once('=')?;
+    let is_name = name.starts_with(|c: char| c.is_alphabetic() || c == '_')
+        && name.chars().all(|c| c.is_alphanumeric() || "_.-".contains(c));
+    // Text of several lines is a script that starts with an assignment.
+    let line = value.strip_suffix('\n').unwrap_or(value);
+    (is_name && !value.starts_with('=') && !line.contains('\n')).then_some((name, line))
+}
+
 /// What a function gave back.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Return {

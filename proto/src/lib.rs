@@ -9,6 +9,8 @@ mod findings;
 pub mod hash;
 pub mod id;
 #[cfg(feature = "wire")]
+pub mod key_lists;
+#[cfg(feature = "wire")]
 pub mod level;
 pub mod manifest;
 pub mod names;

@@ -17,6 +17,8 @@ pub const PROTOCOL: u32 = crate::level::FIRST;
 pub const AGENT_HEADER: &str = "brine-agent-bin";
 /// The metadata in which an operator's program names its user.
 pub const USER_HEADER: &str = "brine-user-bin";
+/// The metadata in which it gives the token of a login.
+pub const TOKEN_HEADER: &str = "brine-token-bin";
 
 /// The largest message from a peer whose key is not accepted.
 pub const ENROL_BYTES_MAX: usize = 64 << 10;

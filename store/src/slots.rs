@@ -2,6 +2,7 @@
 //!
 //! A key is a table's letter, then its parts. Numbers are big-endian, and ids end in a NUL.
 
+pub mod logins;
 pub mod sites;
 
 use std::marker::PhantomData;

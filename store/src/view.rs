@@ -206,6 +206,17 @@ impl View {
         })
     }
 
+    /// The newest `limit` cached jobs that are `wanted`, newest first.
+    pub fn newest_jobs(&self, limit: usize, wanted: impl Fn(&Job) -> bool) -> io::Result<Vec<Job>> {
+        let (mut records, mut jobs) = (database::prefixed(&self.0, &slots::job(0).key[..1]), Vec::new());
+        records.seek_to_last();
+        while let Some(value) = records.value().filter(|_| jobs.len() < limit) {
+            jobs.extend(Some(decode(Bytes::copy_from_slice(value))?).filter(&wanted));
+            records.prev();
+        }
+        records.status().map(|()| jobs).map_err(io::Error::other)
+    }
+
     pub(crate) fn visit_from(
         &self,
         prefix: &[u8],

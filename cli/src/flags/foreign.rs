@@ -23,17 +23,6 @@ pub const fn needless(spellings: &'static str, why: &'static str) -> Foreign {
 
 pub const HARD_CRASH: Foreign = needless("--hard-crash", "errors always show their whole chain of causes");
 
-/// Commands differ in how they spell the flag that chooses an authentication system.
-pub const fn external_auth(spellings: &'static str) -> Foreign {
-    refused(
-        spellings,
-        "there is no external authentication; run the command on a master, as root or the master's user",
-    )
-}
-
-pub const CREDENTIALS: [Foreign; 3] =
-    [external_auth("--username="), external_auth("--password="), external_auth("--make-token -T")];
-
 pub const OTHER_TARGETS: [Foreign; 2] = [
     refused("--range -R", "there is no range server"),
     refused("--hosts -H", "there are no rosters; `brine agents` lists the agents"),

@@ -12,9 +12,7 @@ use clap::error::ErrorKind;
 use clap::{Arg, ArgAction, Parser};
 
 pub use common::{ArgumentFlags, OutputFlags, Overrides, SettingsFlags, Voice};
-pub use foreign::{
-    CREDENTIALS, EXECUTORS, Foreign, HARD_CRASH, OTHER_TARGETS, PROFILING, external_auth, needless, refused,
-};
+pub use foreign::{EXECUTORS, Foreign, HARD_CRASH, OTHER_TARGETS, PROFILING, needless, refused};
 
 use crate::exit::{Exit, Stop};
 use crate::output::say;

@@ -4,31 +4,20 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use brine_proto::key_lists::{ROOT_NAME, STATES, details, every_state, names, states_named};
 use brine_proto::net::PublicKey;
 use brine_proto::wire::{self, ChangeKeysRequest, Empty, Key, KeyChange, KeyList, KeyState};
-use brine_proto::{AgentId, Map, Value, map};
+use brine_proto::{AgentId, Map, map};
 use brine_sls::python;
-use indexmap::IndexMap;
 
 use super::{Session, SessionFlags, block_on, repair};
 use crate::exit::Exit;
 use crate::flags::{self, Foreign, Invocation, needless, refused};
 use crate::output::{Outputter, complain, say};
 
-/// Salt's name for each state, in the order of its listings.
-const STATES: [(KeyState, &str); 4] = [
-    (KeyState::Pending, "minions_pre"),
-    (KeyState::Rejected, "minions_rejected"),
-    (KeyState::Accepted, "minions"),
-    (KeyState::Denied, "minions_denied"),
-];
-
-/// The name under which the cluster's root key is listed.
-const ROOT_NAME: &str = "master.pub";
-
 /// List, accept, reject and delete agents' keys. GLOB may be several, with commas between them.
 #[derive(clap::Parser)]
-#[command(mut_arg("log_level", |level| level.short(None)))]
+#[command(mut_arg("log_level", |level| level.short(None)), mut_arg("eauth", |system| system.short(None)))]
 struct Flags {
     /// List the keys in one state: accepted, unaccepted, rejected, denied or all
     #[arg(short, long, value_name = "STATE", group = "action", value_parser = states_named)]
@@ -100,7 +89,6 @@ const FOREIGN: &[Foreign] = {
     const NO_SIGNING: &str = "agents pin the cluster's root key through `master_finger`";
     &[
         flags::HARD_CRASH,
-        flags::external_auth("--auth --eauth --external-auth="),
         needless("--quiet -q", "as in Salt, it hides nothing"),
         needless("--rotate-aes-key=", "there is no shared key; a deleted one stops working at once"),
         needless("--user -u=", "the master keeps the accepted keys"),
@@ -114,26 +102,6 @@ const FOREIGN: &[Foreign] = {
     ]
 };
 
-fn every_state() -> Vec<KeyState> {
-    STATES.map(|(state, _)| state).to_vec()
-}
-
-/// As in Salt, only the start of the word counts.
-fn states_named(word: &str) -> Result<Vec<KeyState>, &'static str> {
-    use KeyState::{Accepted, Denied, Pending, Rejected};
-    let starts = [
-        ("acc", Accepted),
-        ("pre", Pending),
-        ("un", Pending),
-        ("pend", Pending),
-        ("rej", Rejected),
-        ("den", Denied),
-    ];
-    let one = starts.into_iter().find(|(start, _)| word.starts_with(start)).map(|(_, state)| vec![state]);
-    one.or_else(|| word.starts_with("all").then(every_state))
-        .ok_or("write accepted, unaccepted, rejected, denied or all")
-}
-
 /// A change to keys.
 struct Change<'a> {
     globs: &'a str,
@@ -143,7 +111,7 @@ struct Change<'a> {
 }
 
 pub fn run(invocation: &Invocation) -> Result<Exit> {
-    let mut flags: Flags = invocation.parse(&[FOREIGN, &flags::CREDENTIALS].concat())?;
+    let mut flags: Flags = invocation.parse(FOREIGN)?;
     if let Some(word) = flags.extra_word.as_ref().filter(|_| !flags.finger_all) {
         return Err(invocation.misuse(&format!(
             "unexpected argument '{word}'; put commas between globs, and quotes around them"
@@ -205,10 +173,12 @@ impl Flags {
     }
 
     fn listing(&self, list: &KeyList) -> Map {
+        let matching =
+            |globs| Vec::from_iter(list.keys.iter().filter(|key| matches(globs, &key.id)).cloned());
         if let Some(globs) = globs(&self.print, self.print_all) {
-            details(&list.keys, globs, PublicKey::pem)
+            details(&matching(globs), PublicKey::pem)
         } else if let Some(globs) = globs(&self.finger, self.finger_all) {
-            let mut listing = details(&list.keys, globs, PublicKey::fingerprint);
+            let mut listing = details(&matching(globs), PublicKey::fingerprint);
             if matches(globs, ROOT_NAME) {
                 listing.insert("local", map! { ROOT_NAME => PublicKey(list.root.clone()).fingerprint() });
             }
@@ -217,37 +187,6 @@ impl Flags {
             names(&list.keys, &self.list.clone().unwrap_or_else(every_state))
         }
     }
-}
-
-/// The ids in each of these states.
-fn names(keys: &[Key], states: &[KeyState]) -> Map {
-    let ids =
-        |state| by_id(keys.iter().filter(move |key| key.state() == state)).into_keys().collect::<Value>();
-    STATES
-        .into_iter()
-        .filter(|(state, _)| states.contains(state))
-        .map(|(state, name)| (name, ids(state)))
-        .collect()
-}
-
-/// Several denied keys can have one id.
-fn by_id<'a>(keys: impl Iterator<Item = &'a Key>) -> IndexMap<&'a str, Vec<&'a Key>> {
-    let mut groups: IndexMap<_, Vec<_>> = IndexMap::new();
-    keys.for_each(|key| groups.entry(key.id.as_str()).or_default().push(key));
-    groups
-}
-
-/// Each matching id with what `describe` says of its key, or a list of that where it has several.
-fn details(keys: &[Key], globs: &str, describe: fn(&PublicKey) -> String) -> Map {
-    let text = |key: &Key| Value::from(describe(&PublicKey(key.public_key.clone())));
-    let entry = |(id, keys): (&str, Vec<&Key>)| match keys[..] {
-        [only] => (id.to_owned(), text(only)),
-        _ => (id.to_owned(), keys.into_iter().map(text).collect()),
-    };
-    let in_state =
-        |state| by_id(keys.iter().filter(move |key| key.state() == state && matches(globs, &key.id)));
-    let groups = STATES.map(|(state, name)| (name, in_state(state).into_iter().map(entry).collect::<Map>()));
-    groups.into_iter().filter(|(_, entries)| !entries.is_empty()).collect()
 }
 
 impl Change<'_> {

@@ -7,6 +7,7 @@ pub mod copy;
 pub mod exec;
 mod job;
 pub mod key;
+pub mod login;
 pub mod mesh;
 pub mod repair;
 pub mod runner;
@@ -17,7 +18,6 @@ use anyhow::Result;
 use brine_proto::settings::Role;
 use brine_proto::{Settings, Value};
 
-use crate::exit::Exit;
 use crate::flags::{Invocation, OutputFlags, SettingsFlags, Voice};
 use crate::operator::Operator;
 use crate::output::{Outputter, Printer};
@@ -29,6 +29,8 @@ struct SessionFlags {
     output: OutputFlags,
     #[command(flatten)]
     settings: SettingsFlags,
+    #[command(flatten)]
+    login: login::LoginFlags,
 }
 
 /// What a command works with.
@@ -39,10 +41,14 @@ struct Session {
 }
 
 impl SessionFlags {
+    fn load(&self, invocation: &Invocation) -> Result<Settings> {
+        let overrides = self.login.overriding(self.output.overrides()?);
+        self.settings.load(invocation, Role::Master, Voice::Operator, overrides)
+    }
+
     fn open(&self, invocation: &Invocation) -> Result<Session> {
-        let settings =
-            self.settings.load(invocation, Role::Master, Voice::Operator, self.output.overrides()?)?;
-        Ok(Session { operator: Operator::new(&settings)?, printer: Printer::new(&settings)?, settings })
+        let settings = self.load(invocation)?;
+        Ok(Session { operator: self.login.operator(&settings)?, printer: Printer::new(&settings)?, settings })
     }
 }
 
@@ -62,7 +68,7 @@ impl Session {
 }
 
 /// The connection gets a thread of its own, so that it stays alive while a prompt or a pager holds this one.
-fn block_on(command: impl Future<Output = Result<Exit>>) -> Result<Exit> {
+fn block_on<T>(command: impl Future<Output = Result<T>>) -> Result<T> {
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?;
     let exit = runtime.block_on(command);
     runtime.shutdown_background();

@@ -42,14 +42,13 @@ const PINGING_RUNNERS: [&str; 3] = ["manage.down", "manage.status", "manage.up"]
 
 const FOREIGN: &[Foreign] = &[
     flags::HARD_CRASH,
-    flags::external_auth("--auth --eauth --external-auth -a="),
     needless("--skip-grains", "runners use no grains of the master's"),
     refused("--async", "runners are not jobs, and end at once"),
     refused("--jid=", "runners are not jobs, and have no id"),
 ];
 
 pub fn run(invocation: &Invocation) -> Result<Exit> {
-    let flags: Flags = invocation.parse(&[FOREIGN, &flags::CREDENTIALS, &flags::PROFILING].concat())?;
+    let flags: Flags = invocation.parse(&[FOREIGN, &flags::PROFILING].concat())?;
     let session = flags.session.open(invocation)?;
     block_on(async {
         let Some(function) = flags.function.as_deref().filter(|_| !flags.doc) else {

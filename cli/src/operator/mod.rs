@@ -3,6 +3,7 @@
 mod direct;
 mod follow;
 mod route;
+mod token_file;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -15,7 +16,8 @@ use tonic::{Response, Status};
 
 pub use direct::Direct;
 pub use route::{Client, Repairs, user_name};
-use route::{Line, Routes};
+use route::{Line, Logins, Routes};
+pub use token_file::TokenFile;
 
 /// This long after its first failure, a call is not taken to yet another master.
 const FAILOVER_TIME_MAX: Duration = Duration::from_secs(5);
@@ -31,7 +33,20 @@ pub struct Operator {
 impl Operator {
     /// Connects on first use. `settings` are the master's.
     pub fn new(settings: &Settings) -> Result<Self> {
-        Ok(Self { routes: Arc::new(Routes::new(settings)?), line: Arc::default() })
+        Self::with_token(settings, Routes::new(settings, None)?.kept_token(&TokenFile::of(settings)))
+    }
+
+    /// The same, as the user of this token. Without one, as whoever runs the command.
+    pub fn with_token(settings: &Settings, token: Option<String>) -> Result<Self> {
+        Ok(Self { routes: Arc::new(Routes::new(settings, token)?), line: Arc::default() })
+    }
+
+    /// [`Operator::call`] for the calls of `access.proto`.
+    pub async fn logins<T, F>(&self, request: impl Fn(Logins) -> F) -> Result<T>
+    where
+        F: Future<Output = Result<Response<T>, Status>>,
+    {
+        self.try_lines(|line| request(line.logins)).await.map_err(|status| anyhow!(describe(&status)))
     }
 
     /// Makes a call, again through other masters if need be. A request that changes anything must carry

@@ -19,11 +19,13 @@ pub struct Given {
 }
 
 type Entries = IndexMap<String, Given>;
+type Reader = fn(&Path) -> anyhow::Result<Entries>;
 
 /// The main file, overridden by its `default_include`, overridden by its `include`.
 pub fn read_all(
     main_file: &Path,
     default_include: Value,
+    read: Reader,
     warnings: &mut Vec<String>,
 ) -> anyhow::Result<Entries> {
     if let Some(folder) =
@@ -36,8 +38,8 @@ pub fn read_all(
     }
     let mut entries = read(main_file)?;
     let default_include = entries.get("default_include").map_or(default_include, |given| given.value.clone());
-    let included = read_includes(&entries, main_file, 0, warnings)?;
-    entries.extend(read_patterns(&default_include, main_file, 0, warnings, false)?);
+    let included = read_includes(&entries, main_file, 0, read, warnings)?;
+    entries.extend(read_patterns(&default_include, main_file, 0, read, warnings, false)?);
     entries.extend(included);
     Ok(entries)
 }
@@ -46,6 +48,7 @@ fn read_includes(
     entries: &Entries,
     file: &Path,
     depth: usize,
+    read: Reader,
     warnings: &mut Vec<String>,
 ) -> anyhow::Result<Entries> {
     let Some(include) = entries.get("include") else { return Ok(Entries::new()) };
@@ -55,7 +58,7 @@ fn read_includes(
             file.display()
         );
     }
-    read_patterns(&include.value, file, depth + 1, warnings, true)
+    read_patterns(&include.value, file, depth + 1, read, warnings, true)
 }
 
 /// Files that are included together merge: dictionaries key by key, and lists by adding what is new.
@@ -63,6 +66,7 @@ fn read_patterns(
     patterns: &Value,
     from: &Path,
     depth: usize,
+    read: Reader,
     warnings: &mut Vec<String>,
     must_match: bool,
 ) -> anyhow::Result<Entries> {
@@ -76,7 +80,7 @@ fn read_patterns(
         }
         for file in files {
             let mut entries = read(&file)?;
-            entries.extend(read_includes(&entries, &file, depth, warnings)?);
+            entries.extend(read_includes(&entries, &file, depth, read, warnings)?);
             for (name, given) in entries {
                 match merged.entry(name) {
                     Entry::Occupied(earlier) => merge(earlier.into_mut(), given),
@@ -130,10 +134,18 @@ pub fn read(file: &Path) -> anyhow::Result<Entries> {
     Ok(map.into_iter().map(entry).collect())
 }
 
+/// The same, but one that is private to another user, as that with `cluster_secret` should be, has none.
+pub fn read_unless_private(file: &Path) -> anyhow::Result<Entries> {
+    match std::fs::File::open(file) {
+        Err(error) if error.kind() == std::io::ErrorKind::PermissionDenied => Ok(Entries::new()),
+        _ => read(file),
+    }
+}
+
 /// An error quotes its line, and errors end up in logs.
 pub fn without_secrets(mut error: Error) -> Error {
     if let Some(at) = &mut error.at
-        && ["secret", "pass", "token"].iter().any(|word| at.text.contains(word))
+        && ["secret", "pass", "token", "bindpw"].iter().any(|word| at.text.contains(word))
     {
         at.text = "(this line may hold a secret)".to_owned();
         at.column = 1;

@@ -19,7 +19,7 @@ pub enum Verdict {
 #[rustfmt::skip]
 pub const UNSAFE: &[(&str, &str)] = &[
     ("open_mode", "Brine always checks keys; `auto_accept: true` admits every new agent."),
-    ("publisher_acl_blacklist client_acl_blacklist", "Only root and the master's own user can run commands, and they can run all; remove the setting if that is enough."),
+    ("client_acl_blacklist", "Its name is `publisher_acl_blacklist` now; rename it."),
     ("verify_master_pubkey_sign always_verify_signature", "Pin the cluster with `master_finger`, from `salt-key -F master`, and remove the setting."),
     ("cluster_pub_fingerprint", "Masters know each other by `cluster_secret`; remove the setting."),
     ("disable_modules whitelist_modules whitelist_state_modules disable_returners", "Every built-in module can be called; remove the setting if that is acceptable."),
@@ -65,25 +65,25 @@ pub const NEEDLESS: &[(&str, &str)] = &[
 /// The rest of Salt's settings.
 const UNSUPPORTED: &str = "
     add_proxymodule_to_opts allow_minion_key_revoke api_* append_minionid_config_dirs archive_jobs
-    auth_events* auth_mode beacons* bootstrap_delay cache cache_jobs
+    auth.* auth_events* auth_mode beacons* bootstrap_delay cache cache_jobs
     client_acl* cluster_auto_replace_voters cluster_demote_cooldown cluster_max_*
     cluster_min_voters cluster_voter_* cmd_safe color_theme decrypt_pillar* detect_remote_minions discovery
     django_auth_* dummy_pub eauth_* enable_gpu_grains enable_legacy_startup_events enable_lspci
-    enable_ssh_minions enforce_mine_cache engines event_* ext_job_cache external_auth
+    enable_ssh_minions enforce_mine_cache engines event_* ext_job_cache
     features file_recv* fileserver_* git_pillar_* gitfs_* gpg_cache* grains_refresh_*
     hgfs_* http_* id_function ipv6 job_cache* keep_acl_in_token keep_jobs key_logfile keys.cache_driver
     log_datefmt* log_dir log_fmt_* log_granular_levels log_rotate_* maintenance_niceness master_job_cache
     master_roots master_stats* master_tops* master_uri_format max_event_size max_minions max_open_files
     metrics min_extra_mods mine_* minion_data_cache* minion_jid_queue_hwm minion_restart_command minionfs_*
     module_executors modules_max_memory multifunc_ordered mworker_* netapi_*
-    out.table.* outputter_dirs pass_* password peer peer_run permissive_acl
+    out.table.* outputter_dirs pass_* password peer peer_run
     pillar.cache_driver pillar_cache* pillar_opts pillar_version presence_events preserve_minion_cache
-    providers proxy_* pub_ret pub_server_niceness publisher_acl queue_dirs range_server reactor* regen_thin
+    providers proxy_* pub_ret pub_server_niceness queue_dirs range_server reactor* regen_thin
     remote_minions_port req_server_niceness resource_pillar_key rest_* return returner_dirs
     runner_returns s3fs_* saltpip_* schedule* search sls_list snapper_* source_address
     source_interface_name source_publish_port source_ret_port sqlite_queue_dir ssh_* start_event_grains
-    startup_states state_aggregate state_events sudo_acl svnfs_* syndic_* thin_* thorium*
-    token_expire* top_file tracing update_restart_services update_url use_master_when_local
+    startup_states state_aggregate state_events svnfs_* syndic_* thin_* thorium*
+    top_file tracing update_restart_services update_url use_master_when_local
     use_os_truststore use_superseded username winrepo_*
 ";
 

@@ -27,6 +27,10 @@ pub const DEFAULT_FOLDER: &str = "/etc/salt";
 /// Older names that Salt still takes, and today's.
 const RENAMED: &[(&str, &str)] = &[("environment", "saltenv"), ("cluster_port", "cluster_pool_port")];
 
+/// The commands that need no more of the settings than the way to a master.
+const FOR_ANY_USER: &[&str] =
+    &["salt", "salt-cp", "salt-key", "salt-run", "agents", "audit", "content", "login", "logout", "mesh"];
+
 pub struct Request<'a> {
     pub role: Role,
     /// The folder with `master` or `minion` in it.
@@ -54,7 +58,8 @@ pub fn load(request: Request) -> anyhow::Result<Loaded> {
     let mut loaded =
         Loaded { settings: defaults(role)?, warnings: Vec::new(), needless: Vec::new(), id_is_new: false };
     let default_include = loaded.settings.get("default_include").cloned().unwrap_or_default();
-    let mut given = files::read_all(&main_file, default_include, &mut loaded.warnings)?;
+    let read = if FOR_ANY_USER.contains(&program) { files::read_unless_private } else { files::read };
+    let mut given = files::read_all(&main_file, default_include, read, &mut loaded.warnings)?;
     for (old, new) in RENAMED {
         if let Some(entry) = given.shift_remove(*old) {
             given.entry((*new).to_owned()).or_insert(entry);

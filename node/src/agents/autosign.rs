@@ -8,8 +8,9 @@ use std::time::Duration;
 
 use brine_proto::wire::KeyState;
 use brine_proto::{AgentId, Map, disk};
-use brine_sls::python::{self, Regex};
+use brine_sls::python;
 
+use crate::access;
 use crate::options::Options;
 
 pub fn policy(options: &Options, id: &AgentId, grains: &Map) -> KeyState {
@@ -47,11 +48,7 @@ pub fn use_up_stub(options: &Options, id: &AgentId) {
 /// Whether a line of the file is the id, a glob for it, or a pattern for all of it.
 fn lists(options: &Options, file: Option<&Path>, id: &AgentId) -> io::Result<bool> {
     let Some(file) = file else { return Ok(false) };
-    let id = id.as_str();
-    let is_pattern = |line: &str| {
-        Regex::new(&format!(r"\A(?:{line})\Z")).is_ok_and(|regex| matches!(regex.search(id), Ok(Some(_))))
-    };
-    Ok(lines(options, file)?.iter().any(|line| python::fnmatch(line, id) || is_pattern(line)))
+    Ok(lines(options, file)?.iter().any(|line| access::names(line, id.as_str())))
 }
 
 fn has_listed_grain(options: &Options, grains: &Map) -> io::Result<bool> {

@@ -44,15 +44,7 @@ pub async fn serve(node: Arc<Node>, listener: TcpListener, desk: Desk) -> Result
         .max_decoding_message_size(ENROL_BYTES_MAX);
     let agents =
         AgentsServer::new(service::Service(node.clone())).max_decoding_message_size(FROM_AGENT_BYTES_MAX);
-    let (gate, identity) = (node.clone(), node.cluster.identity().clone());
-    let only_operators = move |request: Request<()>| {
-        let caller = caller(&request)?;
-        if identity.judge(&caller.peer, Rank::Operator).is_err() {
-            return Err(Status::permission_denied("this needs an operator's certificate"));
-        }
-        caller.admit();
-        Ok(request)
-    };
+    let gate = node.clone();
     let (tls, config) = watch::channel(node.cluster.credential().server_config(&[net::GRPC]));
     let identity = node.cluster.identity();
     let connections = net::accept(listener, config).map(|mut connection| {
@@ -71,8 +63,9 @@ pub async fn serve(node: Arc<Node>, listener: TcpListener, desk: Desk) -> Result
         .add_service(InterceptedService::new(enrolment, one_at_a_time))
         .add_service(InterceptedService::new(sites, one_at_a_time))
         .add_service(InterceptedService::new(agents, move |request| only_accepted(&gate, request)))
-        .add_service(InterceptedService::new(desk.clone().repairs(), only_operators.clone()))
-        .add_service(InterceptedService::new(desk.service(), only_operators))
+        .add_service(InterceptedService::new(desk.logins(), one_at_a_time))
+        .add_service(desk.guard(desk.clone().repairs()))
+        .add_service(desk.guard(desk.clone().service()))
         .serve_with_incoming(connections);
     tokio::select! {
         served = server => Ok(served?),

@@ -8,8 +8,8 @@ mod sweep;
 mod targeting;
 mod watch;
 
-pub use publish::publish;
+pub use publish::{publish, publish_as};
 pub use standing::{may_answer, reports, shown};
 pub use sweep::sweep_forever;
-pub use targeting::{Found, find, matches_for_parent, resolve};
+pub use targeting::{Finding, Found, find, matches_for_parent, resolve};
 pub use watch::watch;

@@ -14,12 +14,22 @@ use prost::Message;
 use tonic::{Code, Status};
 
 use super::targeting::{AMBIGUOUS, Finding};
-use super::{Found, find, outage, shown};
+use super::{Found, outage, shown};
+use crate::access::User;
 use crate::content;
 use crate::node::{Node, unexpected_outcome};
 use crate::sites::{self, roll};
 
 pub async fn publish(node: &Arc<Node>, user: String, request: PublishRequest) -> Result<Published, Status> {
+    publish_as(node, &User::trusted(user), request).await
+}
+
+/// The user's rules are held against the very targets that are committed.
+pub async fn publish_as(
+    node: &Arc<Node>,
+    asker: &User,
+    request: PublishRequest,
+) -> Result<Published, Status> {
     let PublishRequest {
         request_id,
         targeting,
@@ -30,10 +40,13 @@ pub async fn publish(node: &Arc<Node>, user: String, request: PublishRequest) ->
         metadata,
         no_quorum,
     } = request;
-    let alone = no_quorum && outage::is_on(node).await;
-    if !alone {
+    let (user, alone) = (asker.name.clone(), no_quorum && outage::is_on(node).await);
+    if alone {
+        asker.must_be_trusted("run jobs without a quorum")?;
+    } else {
         node.barrier().await?;
     }
+    let request_id = asker.own_request_id(request_id);
     // The first try may have gone through, and the target need not match the same agents now.
     if let Some(Answer::Jid(jid)) = node.view().past_outcome(&request_id)? {
         return published(node, jid, Vec::new()).await;
@@ -42,7 +55,8 @@ pub async fn publish(node: &Arc<Node>, user: String, request: PublishRequest) ->
     let decoded =
         Args::decode(&args).map_err(|error| Status::invalid_argument(format!("the arguments: {error}")))?;
     let targeting = targeting.unwrap_or_default();
-    let Finding { mut found, mut ambiguous, mut warnings } = find(node, &targeting).await?;
+    let Finding { mut found, mut ambiguous, mut warnings } =
+        asker.targets_for(node, &function, &decoded, &targeting).await?;
     if alone {
         let below = found.extract_if(.., |found| names::site_of(&found.name).is_some()).count()
             + ambiguous.drain(..).count();

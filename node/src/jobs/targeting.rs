@@ -45,6 +45,13 @@ pub struct Finding {
     pub warnings: Vec<String>,
 }
 
+impl Finding {
+    /// Every match, the ambiguous ones too.
+    pub fn names(&self) -> Vec<&str> {
+        self.found.iter().map(AsRef::as_ref).chain(self.ambiguous.iter().map(String::as_str)).collect()
+    }
+}
+
 pub const AMBIGUOUS: &str =
     "more than one site has an agent with this id; name it with --site, or as SITE/ID";
 

@@ -42,6 +42,7 @@ metrics! {
     job_reports: Counter = Counter::default(), "Returns and other endings that agents handed to this master";
     agent_sessions: Counter = Counter::default(), "Sessions that agents opened with this master";
     agent_moves: Counter = Counter::default(), "Times that this master asked an agent to go to another";
+    login_failures: Counter = Counter::default(), "Passwords that were refused";
     commit_failures: Counter = Counter::default(), "Writes that were given up for want of a quorum";
     commit_seconds: Histogram = seconds(), "How long writes through this master took to commit";
 }

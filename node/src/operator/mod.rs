@@ -1,10 +1,13 @@
 //! The operators' desk. It opens before the master has a cluster, so that it can say what the master waits for.
 
 mod agent_list;
+mod guard;
+mod logins;
 mod service;
 mod status;
 
-use std::fs;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,25 +16,24 @@ use anyhow::{Context, Result, ensure};
 use brine_proto::wire::JOB_BYTES_MAX;
 use brine_proto::wire::operations_server::OperationsServer;
 use brine_proto::wire::repairs_server::RepairsServer;
-use brine_proto::{disk, net};
-use nix::unistd::Uid;
+use brine_proto::{Settings, disk, net};
 use tokio::net::UnixListener;
 use tokio::sync::watch;
 use tokio_stream::wrappers::UnixListenerStream;
-use tonic::service::interceptor::InterceptedService;
+use tonic::Status;
 use tonic::transport::Server;
-use tonic::transport::server::UdsConnectInfo;
-use tonic::{Request, Status};
 
+use crate::access;
 use crate::node::Node;
 use crate::options::Options;
-pub use service::user;
+pub use guard::{asker, user};
 
 /// How long a command waits for a master that is starting.
 const STARTING_TIMEOUT: Duration = Duration::from_secs(4);
 
 #[derive(Clone)]
 pub struct Desk {
+    settings: Arc<Settings>,
     name: String,
     cluster_id: String,
     node: watch::Sender<Option<Arc<Node>>>,
@@ -40,8 +42,9 @@ pub struct Desk {
 }
 
 impl Desk {
-    pub fn new(options: &Options) -> Self {
+    pub fn new(settings: Arc<Settings>, options: &Options) -> Self {
         Self {
+            settings,
             name: options.id.clone(),
             cluster_id: options.cluster_id().to_owned(),
             node: watch::Sender::default(),
@@ -68,13 +71,21 @@ impl Desk {
             disk::create_private_dir(sock_dir)?;
             ensure!(std::os::unix::net::UnixStream::connect(&path).is_err(), "another master is using it");
             _ = fs::remove_file(&path);
-            Ok(UnixListener::bind(&path)?)
+            let listener = UnixListener::bind(&path)?;
+            // Other users then reach the guard, which holds them to their rules.
+            if ["publisher_acl", "external_auth"].iter().any(|setting| access::is_on(&self.settings, setting))
+            {
+                fs::set_permissions(&path, Permissions::from_mode(0o666))?;
+                fs::set_permissions(sock_dir, Permissions::from_mode(0o755))?;
+            }
+            Ok(listener)
         };
         let listener =
             bind().with_context(|| format!("cannot listen on {}; check `sock_dir`", path.display()))?;
         let server = Server::builder()
-            .add_service(InterceptedService::new(self.clone().repairs(), only_own_user))
-            .add_service(InterceptedService::new(self.service(), only_own_user));
+            .add_service(self.logins())
+            .add_service(self.guard(self.clone().repairs()))
+            .add_service(self.guard(self.clone().service()));
         Ok(async move { Ok(server.serve_with_incoming(UnixListenerStream::new(listener)).await?) })
     }
 
@@ -94,13 +105,5 @@ impl Desk {
         let node = self.node().await?;
         node.barrier().await?;
         Ok(node)
-    }
-}
-
-fn only_own_user(request: Request<()>) -> Result<Request<()>, Status> {
-    let credentials = request.extensions().get::<UdsConnectInfo>().and_then(|info| info.peer_cred);
-    match credentials.map(|credentials| Uid::from_raw(credentials.uid())) {
-        Some(uid) if uid.is_root() || uid == Uid::effective() => Ok(request),
-        _ => Err(Status::permission_denied("only root and the user that runs the master may command it")),
     }
 }

@@ -1,44 +1,41 @@
-//! The operators' calls. Whoever gets this far may do everything.
+//! The operators' calls. The guard has checked each, but for those that it leaves to be checked further in.
 
-use brine_proto::wire::command::Action;
 use brine_proto::wire::operations_server::Operations;
-use brine_proto::wire::outcome::Result as Answer;
 use brine_proto::wire::{
-    AgentList, ChangeKeys, ChangeKeysRequest, ClusterReport, Command, ContentChanges, ContentReport,
-    DrainRequest, Drained, Empty, Finalized, KeyList, KeysChanged, ListAgentsRequest, MasterName, MeshReport,
-    PublishContentRequest, PublishRequest, Published, PullContentRequest, RemoveMasterRequest, Resolved,
-    Revisions, RollBackRequest, RunReply, RunRequest, TREES, Targeting, Trace, TraceRequest, USER_HEADER,
-    WatchEvent, WatchRequest,
+    AgentList, ChangeKeysRequest, ClusterReport, ContentChanges, ContentReport, DrainRequest, Drained, Empty,
+    Finalized, KeyList, KeysChanged, ListAgentsRequest, MasterName, MeshReport, PublishContentRequest,
+    PublishRequest, Published, PullContentRequest, RemoveMasterRequest, Resolved, Revisions, RollBackRequest,
+    RunReply, RunRequest, TREES, Targeting, Trace, TraceRequest, WatchEvent, WatchRequest,
 };
 use brine_store::Read;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status};
 
-use super::{Desk, agent_list, status};
+use super::{Desk, agent_list, asker, status, user};
 use crate::content::{self, Author};
 use crate::masters::changes;
-use crate::node::unexpected_outcome;
-use crate::{Reply, jobs, runners, sites};
-
-pub fn user<T>(request: &Request<T>) -> String {
-    let name = request.metadata().get_bin(USER_HEADER).and_then(|name| name.to_bytes().ok());
-    String::from_utf8_lossy(&name.unwrap_or_default()).into_owned()
-}
+use crate::{Reply, jobs, runners, sites, wheel};
 
 #[tonic::async_trait]
 impl Operations for Desk {
     type WatchStream = ReceiverStream<Result<WatchEvent, Status>>;
 
     async fn resolve(&self, request: Request<Targeting>) -> Reply<Resolved> {
-        jobs::resolve(&self.current_node().await?, request.get_ref()).await.map(Response::new)
+        let node = self.current_node().await?;
+        asker(&request)?.may_preview(&node, request.get_ref()).await?;
+        jobs::resolve(&node, request.get_ref()).await.map(Response::new)
     }
 
     async fn publish(&self, request: Request<PublishRequest>) -> Reply<Published> {
-        jobs::publish(&self.node().await?, user(&request), request.into_inner()).await.map(Response::new)
+        jobs::publish_as(&self.node().await?, &asker(&request)?, request.into_inner())
+            .await
+            .map(Response::new)
     }
 
     async fn watch(&self, request: Request<WatchRequest>) -> Reply<Self::WatchStream> {
-        jobs::watch(self.node().await?, request.into_inner()).await.map(Response::new)
+        let node = self.node().await?;
+        asker(&request)?.may_follow(&node, request.get_ref().jid).await?;
+        jobs::watch(node, request.into_inner()).await.map(Response::new)
     }
 
     async fn list_keys(&self, _: Request<Empty>) -> Reply<KeyList> {
@@ -49,17 +46,14 @@ impl Operations for Desk {
     }
 
     async fn change_keys(&self, request: Request<ChangeKeysRequest>) -> Reply<KeysChanged> {
-        let (node, user) = (self.current_node().await?, user(&request));
+        let (node, user) = (self.current_node().await?, asker(&request)?);
         let ChangeKeysRequest { request_id, changes } = request.into_inner();
-        let action = Some(Action::ChangeKeys(ChangeKeys { changes, user }));
-        match node.commit(&Command { request_id, speaker: None, action }).await? {
-            Some(Answer::Keys(outcome)) => Ok(Response::new(KeysChanged { done: outcome.done })),
-            _ => Err(unexpected_outcome()),
-        }
+        wheel::check_changes(&node, &user, &changes)?;
+        Ok(Response::new(KeysChanged { done: wheel::change_keys(&node, &user, request_id, changes).await? }))
     }
 
     async fn run(&self, request: Request<RunRequest>) -> Reply<RunReply> {
-        runners::run(self.current_node().await?, user(&request), request.into_inner())
+        runners::run_as(self.current_node().await?, &asker(&request)?, request.into_inner())
             .await
             .map(Response::new)
     }

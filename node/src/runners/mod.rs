@@ -19,6 +19,7 @@ use futures_util::StreamExt;
 use futures_util::future::BoxFuture;
 use tonic::Status;
 
+use crate::access::{Form, User};
 use crate::jobs::Found;
 use crate::node::Node;
 
@@ -51,6 +52,13 @@ fn entries() -> impl Iterator<Item = (&'static str, &'static Entry)> {
     const OWN: &[Entry] = &[runner::<Documentation>(&["doc.runner"])];
     let entries = [OWN, jobs::RUNNERS, keys::RUNNERS, manage::RUNNERS, python::RUNNERS].into_iter().flatten();
     entries.flat_map(|entry| entry.names.iter().map(move |name| (*name, entry)))
+}
+
+/// [`run`], if the user's rules allow it.
+pub async fn run_as(node: Arc<Node>, user: &User, request: RunRequest) -> Result<RunReply, Status> {
+    let args = Args::decode(&request.args).unwrap_or_default();
+    user.may_call(&node.settings, Form::Runner, &request.function, &args)?;
+    run(node, user.name.clone(), request).await
 }
 
 pub async fn run(node: Arc<Node>, user: String, request: RunRequest) -> Result<RunReply, Status> {

@@ -1,5 +1,6 @@
 //! Salt's settings: the ones that Brine knows, and their values once loaded.
 
+mod access;
 mod cluster;
 mod general;
 mod python;
@@ -73,6 +74,7 @@ const fn setting(
 pub static TOPICS: &[(&str, &[Setting])] = &[
     ("General", general::SETTINGS),
     ("Cluster, agents and jobs", cluster::SETTINGS),
+    ("Access and the HTTP API", access::SETTINGS),
     ("Files, pillar and rendering", rendering::SETTINGS),
     ("Sites", sites::SETTINGS),
     ("States and modules", states::SETTINGS),

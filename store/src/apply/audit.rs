@@ -13,7 +13,7 @@ use crate::{Read, View, slots};
 pub(crate) const RECORDS_KEPT: u64 = if cfg!(test) { 16 } else { 100_000 };
 const FIELD_CHARS_MAX: usize = 256;
 
-/// Jobs have a trail of their own, so that a flood of them cannot push out the rest.
+/// Jobs and logins have a trail of their own, so that a flood of them cannot push out the rest.
 #[derive(Clone, Copy)]
 pub enum Trail {
     Changes,
@@ -38,7 +38,8 @@ pub fn note(
     if state.level()? == level::FIRST {
         return Ok(());
     }
-    let trail = if event.starts_with("job.") { Trail::Jobs } else { Trail::Changes };
+    let trail =
+        if event.starts_with("job.") || event.starts_with("login.") { Trail::Jobs } else { Trail::Changes };
     let (place, number) =
         (length(state, trail)?, length(state, Trail::Changes)? + length(state, Trail::Jobs)? + 1);
     let [user, event, subject, detail] =

@@ -6,6 +6,7 @@ mod content;
 pub mod custody;
 pub mod jobs;
 mod keys;
+mod logins;
 pub mod sites;
 
 use std::io;
@@ -66,6 +67,7 @@ fn dispatch(state: &mut Transaction, action: Action, speaker: Option<Speaker>, n
     match (action, speaker) {
         (Action::Enrol(enrol), None) => keys::enrol(state, enrol, now),
         (Action::ChangeKeys(change), None) => keys::change(state, change, now),
+        (Action::ChangeLogins(change), None) => logins::change(state, change, now),
         (Action::Custody(custody), None) => custody::apply(state, custody, now),
         (Action::Publish(publish), None) => jobs::publish(state, publish, now),
         (Action::Expire(expire), None) => jobs::expire(state, &expire, now),

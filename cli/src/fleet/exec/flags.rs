@@ -92,7 +92,6 @@ pub struct Flags {
 
 const FOREIGN: &[Foreign] = &[
     flags::HARD_CRASH,
-    flags::external_auth("--auth --eauth --external-auth -a="),
     refused("--return=", "there are no returners"),
     refused("--return_config=", "there are no returners"),
     refused("--return_kwargs=", "there are no returners"),
@@ -101,6 +100,6 @@ const FOREIGN: &[Foreign] = &[
 
 impl Flags {
     pub fn read(invocation: &Invocation) -> anyhow::Result<Self> {
-        invocation.parse(&[FOREIGN, &flags::CREDENTIALS, &flags::EXECUTORS, &flags::OTHER_TARGETS].concat())
+        invocation.parse(&[FOREIGN, &flags::EXECUTORS, &flags::OTHER_TARGETS].concat())
     }
 }
