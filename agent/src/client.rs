@@ -7,8 +7,11 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
+use brine_proto::Event;
 use brine_proto::net::{Keepalive, describe, is_transient};
-use brine_proto::wire::{Ending, EnrolRequest, RETURN_PART_BYTES, Report, ReturnPart};
+use brine_proto::wire::{
+    Ending, EnrolRequest, RETURN_PART_BYTES, Report, ReturnPart, SendEventsRequest, request_id,
+};
 use parking_lot::Mutex;
 use tonic::Status;
 
@@ -73,6 +76,13 @@ impl Client {
         );
         self.link.key.rotate()?;
         Ok(self.call(|_| async { Ok(()) }).await?)
+    }
+
+    /// Returns once the cluster has committed the events. It fires each once, or refuses them all.
+    pub async fn send_events(&self, events: Vec<Event>) -> io::Result<()> {
+        let request =
+            SendEventsRequest { request_id: request_id(), events: events.iter().map(Into::into).collect() };
+        self.send(request, |mut agents, sent| async move { agents.send_events(sent).await }).await.map(drop)
     }
 
     /// Hands over an ending of any size, and returns once the cluster has committed it.

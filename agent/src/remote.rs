@@ -140,6 +140,10 @@ impl Upstream for Remote {
         Map::decode(&self.runtime.block_on(reply)?.cbor).map_err(io::Error::other)
     }
 
+    fn send_events(&self, events: Vec<brine_proto::Event>) -> io::Result<()> {
+        self.runtime.block_on(self.client.send_events(events))
+    }
+
     fn grains_changed(&self, _: &Map) -> io::Result<()> {
         self.ask_for_refresh()
     }

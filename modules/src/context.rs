@@ -183,6 +183,7 @@ impl Context {
             grains: self.grains(),
             pillar: self.pillar()?,
             cache: self.shared.template_cache.clone(),
+            seal: None,
         })
     }
 

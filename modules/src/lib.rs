@@ -3,6 +3,7 @@
 pub mod accounts;
 pub mod arguments;
 mod bridge;
+pub mod conductor;
 pub mod context;
 pub mod disk;
 mod dispatch;
@@ -17,6 +18,7 @@ pub mod job;
 mod kernel;
 mod local;
 pub mod process;
+pub mod reactions;
 mod reference;
 mod registry;
 pub mod serializers;

@@ -22,6 +22,7 @@ const SHARED_SETTINGS: &[&str] = &[
     "nodegroups",
     "renderer",
     "state_auto_order",
+    "state_events",
     "state_top",
     "state_top_saltenv",
     "top_file_merging_strategy",

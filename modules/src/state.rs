@@ -144,6 +144,8 @@ impl Entry for StateEntry {
 pub struct Running {
     pub module: String,
     pub id: String,
+    /// In an orchestration, the key under which this call is noted.
+    pub step: String,
     pub sls: Option<String>,
     pub env: Option<String>,
     /// The global `runas` argument: the user for any command that names none.

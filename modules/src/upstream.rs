@@ -48,6 +48,16 @@ pub trait Upstream: Send + Sync {
     /// masters.
     fn master_settings(&self) -> io::Result<Map>;
 
+    /// Fires all of the events in the cluster, or none.
+    fn send_events(&self, _events: Vec<brine_proto::Event>) -> io::Result<()> {
+        Err(io::Error::new(io::ErrorKind::Unsupported, "there are no masters here to send events to"))
+    }
+
+    /// The master that runs this orchestration, if it is one.
+    fn conductor(&self) -> Option<Arc<dyn crate::conductor::Conductor>> {
+        None
+    }
+
     /// Announces grains that a job has changed or gathered anew, so that later jobs and targets see them.
     fn grains_changed(&self, grains: &Map) -> io::Result<()>;
 

@@ -37,6 +37,9 @@ pub struct Hub {
     mailboxes: Mutex<HashMap<String, Vec<Arc<Mailbox>>>>,
     /// A target of some job has ended.
     pub endings: watch::Sender<()>,
+    pub events: watch::Sender<()>,
+    pub duties: watch::Sender<()>,
+    pub runs: watch::Sender<()>,
     pub revisions: watch::Sender<()>,
     pub agents: AgentChanges,
     /// Counts the changes to what is known of other sites.
@@ -79,6 +82,9 @@ impl Hub {
                     .for_each(|mailbox| mailbox.post(Some(jid)));
             }
             Change::Ended(_) => self.endings.send_replace(()),
+            Change::Events => self.events.send_replace(()),
+            Change::Duties => self.duties.send_replace(()),
+            Change::Runs => self.runs.send_replace(()),
             Change::Key(id) => {
                 self.nudge(&id);
                 self.agents.note(&id);
@@ -93,6 +99,7 @@ impl Hub {
                 for change in [Change::Agent(String::new()), Change::Sites, Change::Orders, Change::Notices] {
                     self.announce(change);
                 }
+                [Change::Events, Change::Duties, Change::Runs].into_iter().for_each(|it| self.announce(it));
                 self.credentials.send_replace(());
                 self.mailboxes.lock().values().flatten().for_each(|mailbox| mailbox.post(None));
                 self.endings.send_replace(());

@@ -2,8 +2,10 @@
 
 pub mod access;
 mod agents;
+mod automation;
 mod content;
 mod daemon;
+pub mod events;
 mod hub;
 mod jobs;
 mod level;

@@ -17,6 +17,7 @@ use tonic::Status;
 
 use crate::access::LoginThrottle;
 use crate::content::Content;
+use crate::events::Throttle;
 use crate::hub::Hub;
 use crate::jobs::outage::Outage;
 use crate::masters::drain::Drain;
@@ -31,6 +32,7 @@ pub struct Node {
     pub options: Options,
     pub cluster: Cluster,
     pub hub: Arc<Hub>,
+    pub throttle: Throttle,
     pub presence: Presence,
     pub content: Content,
     pub pillar: Pool,
@@ -58,6 +60,7 @@ impl Node {
     ) -> Arc<Self> {
         Arc::new(Self {
             presence: Presence::new(cluster.me().id, hub.clone()),
+            throttle: Throttle::default(),
             pillar: Pool::default(),
             drain: Drain::default(),
             login_throttle: LoginThrottle::default(),
@@ -181,6 +184,8 @@ pub fn unexpected_outcome() -> Status {
 fn explain(refusal: Refusal) -> Status {
     match refusal {
         Refusal::Malformed => Status::invalid_argument("the request is malformed, or past a limit"),
+        Refusal::Superseded => Status::aborted("another master or command has got there first"),
+        Refusal::TooManyRuns => Status::resource_exhausted("too many runners are at work; try again later"),
         Refusal::KeyNotAccepted => not_accepted(),
         Refusal::TooManyPending => too_many_pending(),
         Refusal::RevisionMoved => {

@@ -4,6 +4,7 @@
 pub mod bodies;
 pub mod call;
 pub mod disk;
+mod event;
 #[cfg(feature = "wire")]
 mod findings;
 pub mod hash;
@@ -24,6 +25,7 @@ pub mod value;
 pub mod wire;
 
 pub use call::{Args, Return};
+pub use event::Event;
 pub use hash::Hash;
 pub use id::{AgentId, Jid};
 pub use settings::Settings;

@@ -4,7 +4,7 @@ use std::io;
 
 use brine_proto::wire::{AuditRecord, Credentials, Position, Revision};
 
-use crate::apply::{audit, custody, jobs};
+use crate::apply::{audit, automation, custody, jobs};
 use crate::transaction::Transaction;
 use crate::{Read, Store, slots};
 
@@ -27,6 +27,7 @@ impl Store {
         for jid in state.open_jobs()? {
             jobs::interrupt(&mut state, jid, CLOSED, *time)?;
         }
+        automation::runs::close_all(&mut state, *time)?;
         // They may have been used up or revoked since.
         for token in state.tokens()? {
             state.delete(slots::tokens().id(&token.name()));

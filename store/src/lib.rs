@@ -1,6 +1,7 @@
 //! The replicated state and its pure `apply`, on RocksDB. It knows no networks, clocks or Raft.
 
 mod apply;
+mod automation;
 pub mod database;
 mod epoch;
 mod sites;
@@ -22,6 +23,7 @@ use parking_lot::RwLock;
 use rocksdb::DB;
 
 pub use apply::{NOT_HELD, enrolment, founding};
+pub use automation::ReadAutomation;
 pub use epoch::NewEpoch;
 pub use sites::ReadSites;
 pub use snapshot::Staged;
@@ -40,6 +42,12 @@ pub enum Change {
     /// A key with this id was added, moved or deleted.
     Key(String),
     Revision,
+    /// The event log has grown.
+    Events,
+    /// The reactions or the schedule.
+    Duties,
+    /// A run has started, ended or changed hands.
+    Runs,
     /// The facts of this agent, or the entry of one in another site.
     Agent(String),
     /// What is known of other sites, or of this one's masters in the mesh.

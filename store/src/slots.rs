@@ -2,6 +2,7 @@
 //!
 //! A key is a table's letter, then its parts. Numbers are big-endian, and ids end in a NUL.
 
+pub mod automation;
 pub mod logins;
 pub mod sites;
 

@@ -44,6 +44,13 @@ impl Transaction {
         }
     }
 
+    /// For a change that comes between many others.
+    pub fn announce_once(&mut self, change: Change) {
+        if self.changes.first() != Some(&change) {
+            self.changes.insert(0, change);
+        }
+    }
+
     /// The write is not synced: after a power cut the log replays it.
     pub fn commit(self) -> io::Result<Vec<Change>> {
         let mut batch = WriteBatch::default();

@@ -7,6 +7,7 @@ pub mod copy;
 pub mod exec;
 mod job;
 pub mod key;
+mod listen;
 pub mod login;
 pub mod mesh;
 pub mod repair;

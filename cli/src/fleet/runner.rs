@@ -6,14 +6,15 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use anyhow::Result;
-use brine_proto::wire::{RunReply, RunRequest};
-use brine_proto::{Args, Value};
+use brine_proto::wire::{RunReply, RunRequest, Waiting, request_id};
+use brine_proto::{Args, Jid, Value};
 
-use super::{Session, SessionFlags, block_on, words};
+use super::exec::{interruption, unless_interrupted};
+use super::{Session, SessionFlags, block_on, listen, words};
 use crate::exit::Exit;
 use crate::flags::{self, ArgumentFlags, Foreign, Invocation, needless, refused};
 use crate::operator::Client;
-use crate::output::Outputter;
+use crate::output::{Outputter, complain};
 
 /// Call a runner, such as jobs.lookup_jid or manage.status.
 #[derive(clap::Parser)]
@@ -28,6 +29,9 @@ struct Flags {
     /// How long the runners that ping agents wait for them
     #[arg(short, long, value_name = "SECONDS", value_parser = words::parse_span)]
     timeout: Option<Duration>,
+    /// Print the job's id and do not wait; the result goes to the job cache
+    #[arg(long = "async")]
+    is_async: bool,
     /// Print no result
     #[arg(long)]
     quiet: bool,
@@ -43,8 +47,7 @@ const PINGING_RUNNERS: [&str; 3] = ["manage.down", "manage.status", "manage.up"]
 const FOREIGN: &[Foreign] = &[
     flags::HARD_CRASH,
     needless("--skip-grains", "runners use no grains of the master's"),
-    refused("--async", "runners are not jobs, and end at once"),
-    refused("--jid=", "runners are not jobs, and have no id"),
+    refused("--jid=", "the cluster chooses job ids; `--async` prints one at once"),
 ];
 
 pub fn run(invocation: &Invocation) -> Result<Exit> {
@@ -58,20 +61,62 @@ pub fn run(invocation: &Invocation) -> Result<Exit> {
         if let Some(timeout) = flags.timeout.filter(|_| PINGING_RUNNERS.contains(&function)) {
             args.named.entry("timeout".into()).or_insert(timeout.as_secs_f64().into());
         }
-        let reply = call(&session, function, &args).await?;
+        if function == "state.event" && !flags.is_async {
+            return listen::print_events(&session, args).await;
+        }
+        let waiting = if flags.is_async { Waiting::NotAtAll } else { Waiting::Resumably };
+        let mut reply = call(&session, function, &args, waiting).await?;
+        if flags.is_async {
+            let jid = Jid(reply.jid);
+            complain(&format!(
+                "Running in asynchronous mode, under tag salt/run/{jid}\nThe result will be in: salt-run jobs.lookup_jid {jid}"
+            ));
+            return Ok(Exit::OK);
+        } else if reply.goes_on {
+            reply = wait_for(&session, Jid(reply.jid)).await?;
+        }
         if !flags.quiet {
-            let outputter = Outputter::preferred(Some(&reply.outputter));
-            session.printer.print(&Value::decode(&reply.value)?, outputter, reply.retcode != 0)?;
+            print(&session, &reply)?;
         }
         Ok(Exit::from_retcode(reply.retcode))
     })
 }
 
-async fn call(session: &Session, function: &str, args: &Args) -> Result<RunReply> {
+async fn wait_for(session: &Session, jid: Jid) -> Result<RunReply> {
+    unless_interrupted(session.operator.await_run(jid.0)).await.unwrap_or_else(|| {
+        Err(interruption(&format!(
+            "The orchestration carries on. To see its result, or to end it after the present step, run:\n\n\
+             salt-run jobs.lookup_jid {jid}\nsalt-run state.soft_kill {jid}"
+        )))
+    })
+}
+
+/// An orchestration's result names its outputter, and comes bare unless another one is asked for.
+fn print(session: &Session, reply: &RunReply) -> Result<()> {
+    let (value, failed) = (Value::decode(&reply.value)?, reply.retcode != 0);
+    let is_bare = session.printer.chosen().is_none_or(|chosen| chosen == Outputter::Highstate);
+    match (value.get("data"), value.get("outputter").and_then(Value::as_str), value.get("retcode")) {
+        (Some(data), Some(name), Some(_)) if is_bare => {
+            session.printer.print(data, Outputter::named(name), failed)
+        }
+        _ => session.printer.print(&value, Outputter::preferred(Some(&reply.outputter)), failed),
+    }
+}
+
+async fn call(session: &Session, function: &str, args: &Args, waiting: Waiting) -> Result<RunReply> {
+    let request_id = &request_id();
     let may_have_run = &AtomicBool::new(false);
     let attempt = |mut client: Client| async move {
         let (function, args) = (function.to_owned(), args.encode());
-        let reply = client.run(RunRequest { function, args, may_have_run: may_have_run.load(Relaxed) }).await;
+        let reply = client
+            .run(RunRequest {
+                function,
+                args,
+                may_have_run: may_have_run.load(Relaxed),
+                request_id: request_id.clone(),
+                waiting: waiting.into(),
+            })
+            .await;
         // Only a broken connection has a cause. A master's own refusal means that nothing was started.
         reply.inspect_err(|status| _ = may_have_run.fetch_or(status.source().is_some(), Relaxed))
     };
@@ -79,7 +124,7 @@ async fn call(session: &Session, function: &str, args: &Args) -> Result<RunReply
 }
 
 async fn print_docs(session: &Session, start: &str) -> Result<Exit> {
-    let reply = call(session, "doc.runner", &Args::default()).await?;
+    let reply = call(session, "doc.runner", &Args::default(), Waiting::ToTheEnd).await?;
     let mut docs = Value::decode(&reply.value)?.into_map().unwrap_or_default();
     docs.retain(|name, _| name.as_str().is_some_and(|name| name.starts_with(start)));
     anyhow::ensure!(!docs.is_empty(), "no runner's name starts with `{start}`");

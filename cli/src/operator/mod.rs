@@ -4,6 +4,7 @@ mod direct;
 mod follow;
 mod route;
 mod token_file;
+mod waiting;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};

@@ -73,16 +73,16 @@ const UNSUPPORTED: &str = "
     features file_recv* fileserver_* git_pillar_* gitfs_* gpg_cache* grains_refresh_*
     hgfs_* http_* id_function ipv6 job_cache* keep_acl_in_token keep_jobs key_logfile keys.cache_driver
     log_datefmt* log_dir log_fmt_* log_granular_levels log_rotate_* maintenance_niceness master_job_cache
-    master_roots master_stats* master_tops* master_uri_format max_event_size max_minions max_open_files
+    master_roots master_stats* master_tops* master_uri_format max_minions max_open_files
     metrics min_extra_mods mine_* minion_data_cache* minion_jid_queue_hwm minion_restart_command minionfs_*
     module_executors modules_max_memory multifunc_ordered mworker_* netapi_*
     out.table.* outputter_dirs pass_* password peer peer_run
-    pillar.cache_driver pillar_cache* pillar_opts pillar_version presence_events preserve_minion_cache
+    pillar.cache_driver pillar_cache* pillar_opts pillar_version preserve_minion_cache
     providers proxy_* pub_ret pub_server_niceness queue_dirs range_server reactor* regen_thin
     remote_minions_port req_server_niceness resource_pillar_key rest_* return returner_dirs
     runner_returns s3fs_* saltpip_* schedule* search sls_list snapper_* source_address
     source_interface_name source_publish_port source_ret_port sqlite_queue_dir ssh_* start_event_grains
-    startup_states state_aggregate state_events svnfs_* syndic_* thin_* thorium*
+    startup_states state_aggregate svnfs_* syndic_* thin_* thorium*
     top_file tracing update_restart_services update_url use_master_when_local
     use_os_truststore use_superseded username winrepo_*
 ";

@@ -8,7 +8,7 @@ use brine_sls::Files;
 use super::sync::Selection;
 use super::{Bridge, Kind, Origin, Supply, calls, catalogue, look_up};
 use crate::local::Confined;
-use crate::{Context, Machine, Result, grains, job};
+use crate::{Arguments, Context, Machine, Result, grains, job};
 
 /// What a runner can have its master do. The methods block.
 pub trait Cluster: Send + Sync {
@@ -28,6 +28,26 @@ pub struct Publication {
     pub args: Args,
     /// In seconds.
     pub timeout: Option<f64>,
+}
+
+/// Prints each event as it comes: its tag, a tab and its payload. Anywhere but in `salt-run`, it returns a list.
+#[derive(Arguments)]
+#[arguments(lacks = "sock_dir node")]
+pub struct Listening {
+    /// A glob or a regular expression for the tags.
+    #[arg(default = "*")]
+    pub tagmatch: String,
+    /// End after this many. -1, which only `salt-run` takes, means never.
+    #[arg(default = -1)]
+    pub count: i64,
+    /// In `salt-run`, print nothing.
+    #[arg(default)]
+    pub quiet: bool,
+    /// In `salt-run`, indent the payloads.
+    #[arg(default)]
+    pub pretty: bool,
+    /// Start after the event with this `_cursor`, or with 0 at the oldest that is kept. Each event then has one.
+    pub cursor: Option<u64>,
 }
 
 /// The runners in one revision of the file roots.

@@ -35,9 +35,8 @@ pub struct Keywords {
     /// Compile the pillar again after the state.
     #[arg(default)]
     pub(super) reload_pillar: bool,
-    /// Has no effect, and says so: Brine has no event bus.
-    #[arg(default)]
-    pub(super) fire_event: bool,
+    /// Send an event with the state's result: `True`, or the end of its tag.
+    _fire_event: Option<Value>,
     /// End the run if the state fails.
     _failhard: Option<bool>,
     /// Go on to the next state without waiting for this one.

@@ -1,11 +1,13 @@
 //! The state engine: takes the steps of a plan in order, and gathers what each state reports.
 
+mod announce;
 mod call;
 mod guards;
 mod keywords;
 pub mod lock;
 pub mod pauses;
 mod prepare;
+mod replay;
 mod report;
 mod requisites;
 mod slots;
@@ -40,8 +42,18 @@ const PARALLEL_MAX: usize = 256;
 const PARALLEL_STACK: usize = 8 << 20;
 
 /// The state modules that react to `watch` and `listen`. For all others `watch` is `require`.
-pub const WATCHING_MODULES: &[&str] =
-    &["cmd", "docker_container", "docker_image", "module", "mount", "pkg", "service", "supervisord", "test"];
+pub const WATCHING_MODULES: &[&str] = &[
+    "cmd",
+    "docker_container",
+    "docker_image",
+    "event",
+    "module",
+    "mount",
+    "pkg",
+    "service",
+    "supervisord",
+    "test",
+];
 
 /// Whether a module in Python reacts is found out only when it should.
 pub fn has_watch(context: &Context, module: &str) -> bool {
@@ -156,16 +168,37 @@ impl Run<'_> {
                 self.call(chunk, requires, mode, if triggered { Task::RunOrReact } else { Task::Run })
             }
         };
+        if let Step::Run(index) = step
+            && !report.is_recalled
+        {
+            announce::result(self.context, self.plan, index, &report);
+        }
         self.halt_if_fatal(chunk, &report, mode);
         cell.get_or_init(|| report);
     }
 
     fn call(&self, chunk: &Chunk, requires: Vec<Required>, mode: Mode, task: Task) -> Report {
+        let call = |step| self.call_as(step, chunk, requires, mode, task);
+        match self.context.upstream().conductor() {
+            Some(conductor) => replay::once(&*conductor, chunk, call),
+            None => call(String::new()),
+        }
+    }
+
+    fn call_as(
+        &self,
+        step: String,
+        chunk: &Chunk,
+        requires: Vec<Required>,
+        mode: Mode,
+        task: Task,
+    ) -> Report {
         let text = |name| chunk.args.get(name).filter(|value| !value.is_null()).map(python::str);
         let own_env = text("saltenv").filter(|_| !self.context.is_set("lock_saltenv"));
         let state = Running {
             module: chunk.state.clone(),
             id: chunk.id.clone(),
+            step,
             sls: chunk.sls.clone(),
             env: own_env.or_else(|| chunk.env.clone()),
             runas: text("runas"),

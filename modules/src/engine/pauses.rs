@@ -21,6 +21,9 @@ fn path(context: &Context, jid: Jid) -> Result<PathBuf> {
 
 /// Each state id's orders: nothing more than to wait, or a `duration`, or `kill`.
 pub fn read(context: &Context, jid: Jid) -> Result<Map> {
+    if let Some(conductor) = context.upstream().conductor() {
+        return conductor.orders();
+    }
     let path = path(context, jid)?;
     Ok(Map::decode(&read_if_present(&path).doing("read", &path)?.unwrap_or_default())?)
 }

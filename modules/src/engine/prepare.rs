@@ -62,11 +62,7 @@ impl<'a> Prepared<'a> {
         if checks_itself {
             keywords.check_cmd.clear();
         }
-        let unheeded = keywords
-            .fire_event
-            .then(|| BadArgument::new("fire_event", "has no effect: Brine has no event bus"));
-        let warnings =
-            strays.iter().map(Stray::warning).chain(unheeded).map(|fault| located(chunk, &fault)).collect();
+        let warnings = strays.iter().map(Stray::warning).map(|fault| located(chunk, &fault)).collect();
         Ok(Self { chunk, provider, keywords, args, warnings })
     }
 

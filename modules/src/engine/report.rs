@@ -14,6 +14,8 @@ pub struct Report {
     pub outcome: Outcome,
     /// Its requisites let it be called.
     pub ran: bool,
+    /// It is from an earlier master's notes.
+    pub is_recalled: bool,
     pub id: Option<String>,
     name: Value,
     sls: Option<String>,
@@ -31,6 +33,7 @@ impl Report {
         Self {
             outcome,
             ran: false,
+            is_recalled: false,
             id: None,
             name: name.into(),
             sls: None,
@@ -55,6 +58,27 @@ impl Report {
         let outcome = work();
         let parallel = super::flag(chunk, "parallel") == Some(true);
         Self { outcome, ran: true, parallel, duration: start.elapsed(), ..report }
+    }
+
+    /// What another master needs to go on after this state.
+    pub fn to_note(&self) -> Value {
+        let Outcome { result, comment, changes, warnings, extra } = self.outcome.clone();
+        let (started, seconds) = (self.started.to_string(), self.duration.as_secs_f64());
+        let outcome: [Value; 5] =
+            [result.into(), comment.into(), changes.into(), warnings.into(), extra.into()];
+        outcome.into_iter().chain([started.into(), seconds.into()]).collect()
+    }
+
+    pub fn from_note(chunk: &Chunk, note: &Value) -> crate::Result<Self> {
+        let (result, comment, changes, warnings, extra, started, seconds): (_, _, _, _, _, String, f64) =
+            note.parse()?;
+        let report = Self::timed(chunk, || Outcome { result, comment, changes, warnings, extra });
+        Ok(Self {
+            is_recalled: true,
+            started: started.parse()?,
+            duration: Duration::try_from_secs_f64(seconds)?,
+            ..report
+        })
     }
 
     pub fn failed(&self) -> bool {

@@ -13,7 +13,7 @@ pub const FUNCTIONS: &[Function] = &[GET, UPDATE, SEND, DELETE, FLUSH];
 
 const FILE: &str = "mine";
 
-pub(super) fn is_masterless(context: &Context) -> bool {
+pub(crate) fn is_masterless(context: &Context) -> bool {
     context.text_setting("file_client") == Some("local") && context.text_setting("__role") != Some("master")
 }
 

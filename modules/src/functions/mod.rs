@@ -4,6 +4,7 @@ pub(crate) mod aliases;
 pub(crate) mod alternatives;
 pub mod archive;
 pub mod cmd;
+mod commanding;
 mod config;
 mod connections;
 mod cp;
@@ -14,6 +15,7 @@ mod disk;
 mod dns;
 pub(crate) mod docker;
 pub(crate) mod environ;
+pub(crate) mod event;
 mod file;
 mod git;
 pub(crate) mod grains;
@@ -26,7 +28,7 @@ pub(crate) mod kmod;
 pub(crate) mod locale;
 mod log;
 pub(crate) mod matching;
-mod mine;
+pub(crate) mod mine;
 pub(crate) mod mount;
 mod network;
 pub(crate) mod pillar;
@@ -40,7 +42,7 @@ mod runner;
 pub(crate) mod service;
 mod slsutil;
 pub(crate) mod ssh;
-mod state;
+pub(crate) mod state;
 mod status;
 pub(crate) mod sync;
 mod sys;
@@ -69,6 +71,7 @@ pub static FUNCTIONS: Table<Function> = Table(&[
     ("dnsutil", dns::DNSUTIL),
     ("docker", docker::FUNCTIONS),
     ("environ", environ::FUNCTIONS),
+    ("event", event::FUNCTIONS),
     ("file", file::change::FUNCTIONS),
     ("file", file::find::FUNCTIONS),
     ("file", file::query::FUNCTIONS),
@@ -99,6 +102,7 @@ pub static FUNCTIONS: Table<Function> = Table(&[
     ("ps", ps::FUNCTIONS),
     ("ps", ps::resources::FUNCTIONS),
     ("random", random::FUNCTIONS),
+    ("saltutil", commanding::FUNCTIONS),
     ("saltutil", jobs::FUNCTIONS),
     ("saltutil", refresh::FUNCTIONS),
     ("saltutil", runner::FUNCTIONS),

@@ -10,6 +10,7 @@ mod docker_container;
 mod docker_image;
 mod editor;
 mod environ;
+mod event;
 mod file;
 mod git;
 mod grains;
@@ -24,6 +25,7 @@ mod password;
 mod pip;
 mod pkg;
 mod pkgrepo;
+mod salt;
 mod service;
 mod ssh_auth;
 mod ssh_known_hosts;
@@ -47,6 +49,7 @@ pub static STATES: Table<StateEntry> = Table(&[
     ("docker_container", docker_container::STATES),
     ("docker_image", docker_image::STATES),
     ("environ", environ::STATES),
+    ("event", event::STATES),
     ("file", file::STATES),
     ("git", git::STATES),
     ("grains", grains::STATES),
@@ -60,6 +63,7 @@ pub static STATES: Table<StateEntry> = Table(&[
     ("pip", pip::STATES),
     ("pkg", pkg::STATES),
     ("pkgrepo", pkgrepo::STATES),
+    ("salt", salt::STATES),
     ("service", service::STATES),
     ("ssh_auth", ssh_auth::STATES),
     ("ssh_known_hosts", ssh_known_hosts::STATES),

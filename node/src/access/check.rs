@@ -130,6 +130,14 @@ impl User {
         let Some(job) = node.view().job(jid)?.filter(|job| job.user == self.name) else {
             return Err(self.refusal(&format!("read job {}", Jid(jid))));
         };
+        if let Some(runner) = job.function.strip_prefix("runner.") {
+            return self.may_call(
+                &node.settings,
+                Form::Runner,
+                runner,
+                &Args::decode(&job.args).unwrap_or_default(),
+            );
+        }
         // Two systems can each have a user of this name, so the name alone proves too little.
         let targets = node.read(move |view| view.targets(jid)).await?;
         let agents = Vec::from_iter(targets.iter().map(|(name, _)| name.as_str()));

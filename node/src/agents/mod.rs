@@ -134,7 +134,10 @@ impl Agent {
 
     /// A command in this agent's name. The state machine checks its key once more.
     fn says(&self, claimant: u64, action: Action) -> Command {
-        let speaker = Speaker { id: self.id.to_string(), public_key: self.public_key.clone(), claimant };
-        Command { speaker: Some(speaker), action: Some(action), ..Command::default() }
+        Command { speaker: Some(self.speaker(claimant)), action: Some(action), ..Command::default() }
+    }
+
+    fn speaker(&self, claimant: u64) -> Speaker {
+        Speaker { id: self.id.to_string(), public_key: self.public_key.clone(), claimant }
     }
 }

@@ -10,7 +10,8 @@ use brine_proto::wire::{
     BodiesRequest, BodyChunk, Command, Data, Empty, FromAgent, Job, JobRef, PillarRequest, Pins,
     RecordRequest, Report, ReturnPart, TREES, Targeting, ToAgent, Tree, random_id,
 };
-use brine_proto::{Hash, Jid, Map};
+use brine_proto::wire::{NewEvent, SendEventsRequest};
+use brine_proto::{Event, Hash, Jid, Map};
 use brine_store::Read;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
@@ -94,6 +95,14 @@ impl Agents for Service {
     async fn master_settings(&self, request: Request<Empty>) -> Reply<Data> {
         Agent::confirmed(&self.0, &request).await?;
         data(&brine_modules::shared_settings(&self.0.settings))
+    }
+
+    async fn send_events(&self, request: Request<SendEventsRequest>) -> Reply<Empty> {
+        let (agent, SendEventsRequest { request_id, events }) = (Agent::of(&request)?, request.into_inner());
+        let decode = |new: NewEvent| Ok(Event::new(new.tag, decode_map(&new.data, "the event")?));
+        let events = events.into_iter().map(decode).collect::<Result<_, Status>>()?;
+        crate::events::from_agent(&self.0, agent.speaker(0), request_id, events).await?;
+        Ok(Response::new(Empty {}))
     }
 
     async fn deliver_part(&self, request: Request<ReturnPart>) -> Reply<Empty> {

@@ -25,6 +25,7 @@ use tonic::{Code, Status, Streaming};
 use super::Agent;
 use super::enrolment::tame_version;
 use super::service::decode_map;
+use crate::events;
 use crate::hub::Mail;
 use crate::node::{Node, unexpected_outcome};
 
@@ -90,6 +91,12 @@ async fn converse(
     let first_news = ClusterNews { has_quorum: true, ..news.borrow_and_update().clone() };
     session.send(Outgoing::News(first_news)).await?;
     session.read_mail(Mail { look_again: true, ..Mail::default() }).await?;
+
+    let (node, speaker) = (session.node.clone(), session.agent.speaker(hello.claimant));
+    session.commits.push(Box::pin(async move {
+        while events::started(&node, speaker.clone()).await.is_err_and(|it| it.code() == Code::Unavailable) {}
+        Ok(None)
+    }));
 
     // New grains are committed before anything that the agent says after them.
     let mut facts_pending = false;

@@ -39,6 +39,7 @@ pub async fn sweep_forever(node: Arc<Node>) -> anyhow::Result<()> {
         tokio::time::sleep(INTERVAL).await;
         if round % ROUNDS_PER_FORGETTING == 0 {
             node.presence.forget_the_old();
+            node.throttle.forget_the_quiet();
         }
         if !(node.cluster.is_leader() && node.cluster.has_quorum()) {
             led_since = None;
@@ -69,6 +70,7 @@ async fn sweep(node: &Node, now: u64, forget_before: Option<u64>) -> Result<(), 
         node.act(Action::Evict(Evict { jids })).await?;
         node.barrier().await?;
     }
+    crate::events::sweep(node, now).await?;
     if let Some(then) = forget_before {
         crate::sites::sweep(node, then.min(now)).await?;
     }

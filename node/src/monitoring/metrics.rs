@@ -40,6 +40,7 @@ macro_rules! metrics {
 metrics! {
     jobs_published: Counter = Counter::default(), "Jobs published through this master";
     job_reports: Counter = Counter::default(), "Returns and other endings that agents handed to this master";
+    events_refused: Counter = Counter::default(), "Times that this master refused an agent's events for their tag, size or rate";
     agent_sessions: Counter = Counter::default(), "Sessions that agents opened with this master";
     agent_moves: Counter = Counter::default(), "Times that this master asked an agent to go to another";
     login_failures: Counter = Counter::default(), "Passwords that were refused";

@@ -20,7 +20,8 @@ use crate::access::{self, Form, User, logins};
 use crate::node::blocking;
 
 /// The methods whose check depends on their message, and so is made further in.
-const CHECKED_FURTHER_IN: [&str; 5] = [
+const CHECKED_FURTHER_IN: &[&str] = &[
+    "Operations/AwaitRun",
     "Operations/ChangeKeys",
     "Operations/Publish",
     "Operations/Resolve",
@@ -35,6 +36,9 @@ const GRANTED_AS: &[(&str, Form, &str)] = &[
     (STATUS, Runner, "cluster.status"),
     ("Operations/ContentLog", Runner, "content.log"),
     ("Operations/ContentStatus", Runner, "content.status"),
+    ("Operations/FollowEvents", Runner, "state.event"),
+    ("Operations/GetRollout", Runner, "rollout.list"),
+    ("Operations/ChangeRollout", Runner, "rollout.change"),
     ("Operations/ListAgents", Runner, "manage.agents"),
     ("Operations/MeshStatus", Runner, "mesh.status"),
     ("Operations/Trace", Runner, "mesh.trace"),

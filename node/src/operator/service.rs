@@ -7,18 +7,43 @@ use brine_proto::wire::{
     PublishRequest, Published, PullContentRequest, RemoveMasterRequest, Resolved, Revisions, RollBackRequest,
     RunReply, RunRequest, TREES, Targeting, Trace, TraceRequest, WatchEvent, WatchRequest,
 };
+use brine_proto::wire::{FollowEventsRequest, FollowedEvent, JobRef, Rollout, RolloutChange};
 use brine_store::Read;
+use futures_util::stream::BoxStream;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status};
 
 use super::{Desk, agent_list, asker, status, user};
+use crate::automation::{rollouts, runs};
 use crate::content::{self, Author};
+use crate::events;
 use crate::masters::changes;
 use crate::{Reply, jobs, runners, sites, wheel};
 
 #[tonic::async_trait]
 impl Operations for Desk {
     type WatchStream = ReceiverStream<Result<WatchEvent, Status>>;
+
+    type FollowEventsStream = BoxStream<'static, Result<FollowedEvent, Status>>;
+
+    async fn follow_events(&self, request: Request<FollowEventsRequest>) -> Reply<Self::FollowEventsStream> {
+        events::serve(self.node().await?, request.into_inner()).await.map(Response::new)
+    }
+
+    async fn await_run(&self, request: Request<JobRef>) -> Reply<RunReply> {
+        let (node, jid) = (self.current_node().await?, request.get_ref().jid);
+        asker(&request)?.may_follow(&node, jid).await?;
+        let returned = runs::result(&node, jid).await?;
+        Ok(Response::new(runners::reply(returned)))
+    }
+
+    async fn get_rollout(&self, request: Request<JobRef>) -> Reply<Rollout> {
+        rollouts::get(&*self.current_node().await?, request.get_ref().jid).await.map(Response::new)
+    }
+
+    async fn change_rollout(&self, request: Request<RolloutChange>) -> Reply<Empty> {
+        rollouts::change(&*self.node().await?, request.into_inner()).await.map(|()| Response::new(Empty {}))
+    }
 
     async fn resolve(&self, request: Request<Targeting>) -> Reply<Resolved> {
         let node = self.current_node().await?;

@@ -62,11 +62,11 @@ pub async fn run_as(node: Arc<Node>, user: &User, request: RunRequest) -> Result
 }
 
 pub async fn run(node: Arc<Node>, user: String, request: RunRequest) -> Result<RunReply, Status> {
-    let (context, RunRequest { function, args, may_have_run }) = (Context { node, user }, request);
+    let (context, RunRequest { function, args, may_have_run, .. }) = (Context { node, user }, request);
     let invalid =
         |error| Status::invalid_argument(format!("Passed invalid arguments to {function}: {error}"));
     let args = Args::decode(&args).map_err(|error| invalid(error.into()))?;
-    let Return { value, retcode, outputter, .. } = match entries().find(|(name, _)| *name == function) {
+    let returned = match entries().find(|(name, _)| *name == function) {
         Some((_, entry)) => (entry.start)(context, args).map_err(invalid)?.await?,
         None if may_have_run => {
             let message = format!(
@@ -81,7 +81,16 @@ pub async fn run(node: Arc<Node>, user: String, request: RunRequest) -> Result<R
                 .map_err(|refusal| Status::unimplemented(refusal.unwrap_or_else(|| unavailable(&function))))?
         }
     };
-    Ok(RunReply { value: value.encode().into(), retcode, outputter: outputter.unwrap_or_default() })
+    Ok(reply(returned))
+}
+
+pub fn reply(Return { value, retcode, outputter, .. }: Return) -> RunReply {
+    RunReply {
+        value: value.encode().into(),
+        retcode,
+        outputter: outputter.unwrap_or_default(),
+        ..RunReply::default()
+    }
 }
 
 /// Whether an agent answers a function that takes no arguments.

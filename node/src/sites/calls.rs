@@ -119,6 +119,7 @@ async fn answer(node: &Arc<Node>, peer: PeerId, body: Bytes) -> Result<Vec<u8>, 
     Ok(match call {
         Call::Pull(pull) => children::serve_pull(node, child()?, pull).await?.encode_to_vec(),
         Call::Push(upward) => children::absorb(node, child()?, upward).await?.encode_to_vec(),
+        Call::Events(events) => super::rising::absorb(node, child()?, events).await?.encode_to_vec(),
         Call::Holdings(request) => children::holdings(node, child()?, request).await?.encode_to_vec(),
         Call::Bodies(request) => {
             child()?;

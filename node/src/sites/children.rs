@@ -36,7 +36,7 @@ const HOLDINGS_PER_PAGE: usize = 10_000;
 const MESH_START_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// The key under which a site is accepted, if that is its root or an earlier one.
-fn accepted_key(view: &View, site: &Site) -> Result<Key, Status> {
+pub fn accepted_key(view: &View, site: &Site) -> Result<Key, Status> {
     let key = view.site_key(&site.name)?;
     key.filter(|key| site.lineage.descends_from(&PublicKey(key.public_key.clone()))).ok_or_else(not_accepted)
 }

@@ -13,6 +13,7 @@ mod options;
 mod orders;
 mod profile;
 mod reports;
+mod rising;
 pub mod roll;
 mod status;
 mod tidings;

@@ -17,7 +17,7 @@ use tonic::{Code, Status};
 
 use super::atlas::atlas;
 use super::profile::Site;
-use super::{beacons, calls, detours, inherit, orders, reports};
+use super::{beacons, calls, detours, inherit, orders, reports, rising};
 use crate::node::Node;
 
 const REVIEW_INTERVAL: Duration = Duration::from_millis(100);
@@ -68,6 +68,7 @@ pub async fn lead(node: Arc<Node>) -> anyhow::Result<()> {
 async fn run(node: Arc<Node>, uplink: Arc<Uplink>) {
     let (node, uplink) = (&node, &*uplink);
     let (mut puller, mut pusher) = (orders::Puller::default(), reports::Pusher::new(node));
+    let mut riser = rising::Riser::default();
     // A macro, as each step borrows its own state across the wait.
     macro_rules! forever {
         ($step:expr) => {
@@ -81,6 +82,7 @@ async fn run(node: Arc<Node>, uplink: Arc<Uplink>) {
     tokio::join!(
         forever!(puller.step(node, uplink)),
         forever!(pusher.step(node, uplink)),
+        forever!(riser.step(node, uplink)),
         forever!(inherit::mirror(node, uplink)),
         forever!(beacons::mend_silence(node, uplink)),
         detours::seek_forever(node, uplink),

@@ -1,6 +1,7 @@
 //! Salt's settings: the ones that Brine knows, and their values once loaded.
 
 mod access;
+mod automation;
 mod cluster;
 mod general;
 mod python;
@@ -75,6 +76,7 @@ pub static TOPICS: &[(&str, &[Setting])] = &[
     ("General", general::SETTINGS),
     ("Cluster, agents and jobs", cluster::SETTINGS),
     ("Access and the HTTP API", access::SETTINGS),
+    ("Events and automation", automation::SETTINGS),
     ("Files, pillar and rendering", rendering::SETTINGS),
     ("Sites", sites::SETTINGS),
     ("States and modules", states::SETTINGS),

@@ -91,6 +91,17 @@ impl High {
         if errors.is_empty() { Ok(self.to_value()) } else { Err(errors) }
     }
 
+    /// All that it takes to plan it again, but for the places in its files.
+    pub fn to_note(&self) -> Value {
+        let stateless = Map::from_iter(self.stateless.clone());
+        vec![self.to_value(), stateless.into()].into()
+    }
+
+    pub fn from_note(note: &Value) -> Result<Self, Errors> {
+        let (high, stateless): (Value, _) = note.parse().map_err(Error::from)?;
+        Ok(Self { stateless, ..Self::from_value(high, "")? })
+    }
+
     pub fn to_value(&self) -> Value {
         let mut high: Map =
             self.declarations.iter().map(|(id, declaration)| (id, declaration.to_map())).collect();

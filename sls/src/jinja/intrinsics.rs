@@ -37,7 +37,14 @@ const INTRINSICS: &[(&str, usize, Intrinsic)] = &[
     ("__named", 2, named),
     ("__call", 2, call),
     ("__filter", 2, |state, values| {
-        FILTERS.call(state, &values[0], &Args::parse(values[1].text()?, &values[2..])?)
+        let args = Args::parse(values[1].text()?, &values[2..])?;
+        let output = FILTERS.call(state, &values[0], &args)?;
+        if output.as_str().is_some()
+            && let Some(seal) = &Run::of(state)?.scope.seal
+        {
+            seal.note_filter(args.callee, &output);
+        }
+        Ok(output)
     }),
     ("__test", 2, |state, values| {
         TESTS.call(state, &values[0], &Args::parse(values[1].text()?, &values[2..])?)
@@ -92,9 +99,12 @@ pub fn install(environment: &mut Environment) {
             }
         });
     }
-    environment.set_formatter(|out, _, value| {
-        let text = limits::with_stack(|| values::printed(value))?;
+    environment.set_formatter(|out, state, value| {
+        let mut text = limits::with_stack(|| values::printed(value))?;
         limits::output(text.len(), 1)?;
+        if let Some(seal) = Run::of(state).ok().and_then(|run| run.scope.seal.clone()) {
+            text = seal.print(value, text);
+        }
         Ok(out.write_str(&text)?)
     });
 }

@@ -15,6 +15,7 @@ mod memory;
 mod methods;
 mod run;
 mod salt;
+mod seal;
 mod source;
 mod syntax;
 mod translate;
@@ -26,6 +27,7 @@ use std::sync::Arc;
 use brine_proto::{Map, Settings};
 
 pub use self::cache::Cache;
+pub use self::seal::Seal;
 pub use self::source::Rendered;
 use crate::{Error, Files, Functions};
 
@@ -48,6 +50,8 @@ pub struct Scope {
     pub grains: Arc<Map>,
     pub pillar: Arc<Map>,
     pub cache: Cache,
+    /// Set for a template that is given a stranger's data.
+    pub seal: Option<Arc<Seal>>,
 }
 
 impl Scope {
@@ -58,7 +62,7 @@ impl Scope {
         grains: Arc<Map>,
         pillar: Arc<Map>,
     ) -> Self {
-        Self { files, functions, settings, grains, pillar, cache: Cache::default() }
+        Self { files, functions, settings, grains, pillar, cache: Cache::default(), seal: None }
     }
 }
 

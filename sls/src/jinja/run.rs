@@ -65,6 +65,9 @@ pub fn render(template: &Template, scope: &Scope, given: &Map) -> Result<Rendere
         compiled.and_then(|compiled| compiled.render_with_spans(Value::from_dyn_object(run.clone())));
     let sources = scope.cache.sources().clone();
     let (mut text, spans) = outcome.map_err(|failure| error::explain(&failure, &sources, &run.names()))?;
+    if let Some(seal) = &scope.seal {
+        text = seal.settle(&text);
+    }
     if template.text.ends_with('\n') {
         text.push('\n');
     }
@@ -144,6 +147,9 @@ impl Run {
         let outer = std::mem::replace(&mut *self.inherited.lock(), inherited.clone());
         let output = body.call(state, arguments);
         *self.inherited.lock() = outer;
+        if let (Some(seal), Ok(output)) = (&self.scope.seal, &output) {
+            seal.note_macro(output);
+        }
         output
     }
 

@@ -143,6 +143,8 @@ fn run_pipeline(
             }
             (Renderer::Yaml, None) => data = Some(read_yaml(&source, Dialect::Yaml)?),
             (Renderer::Yamlex, None) => data = Some(read_yaml(&source, Dialect::Yamlex)?),
+            // The words that stand for sealed data are no JSON, but JSON is YAML.
+            (Renderer::Json, None) if scope.seal.is_some() => data = Some(read_yaml(&source, Dialect::Yaml)?),
             (Renderer::Json, None) => data = Some((read_json(&source, file)?, Marks::default())),
         }
     }

@@ -13,6 +13,7 @@ use brine_proto::wire::{
 };
 use prost::Message;
 
+use super::automation::events;
 use super::{Answer, Applied, audit, refuse, sites};
 use crate::transaction::Transaction;
 use crate::{Change, Read, slots};
@@ -92,6 +93,7 @@ pub fn create(
     // What an agent runs by itself is pinned to nothing, and is no act of an operator's.
     if job.pins.is_some() {
         audit::job(state, now, &job, targets.len())?;
+        events::about_job(state, ("job", jid, "new"), "", now)?;
     }
     state.put(slots::open_jobs().number(jid), &JobRef { jid });
     let bytes = job.encoded_len() + targets.len() * TARGET_BYTES;
@@ -247,11 +249,16 @@ pub fn end(
         progress.endings += 1;
     })?;
     state.put(slots::ending_order(jid, progress.endings - 1), &id.to_owned());
+    if ending.status() == Returned && !progress.on_master {
+        let with_site = target.passage.is_some_and(|passage| passage.shown_with_site);
+        let end = format!("ret/{}", if with_site { id } else { names::id_of(id) });
+        events::about_job(state, ("job", jid, &end), id, now)?;
+    }
     state.announce(Change::Ended(jid));
     Ok(())
 }
 
-fn update_progress(
+pub fn update_progress(
     state: &mut Transaction,
     jid: u64,
     added_bytes: usize,

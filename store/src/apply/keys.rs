@@ -4,6 +4,7 @@ use std::io;
 
 use brine_proto::wire::{ChangeKeys, Enrol, Key, KeyState, KeysOutcome, Refusal};
 
+use super::automation::events;
 use super::{Answer, Applied, audit, jobs, refuse, sites};
 use crate::transaction::Transaction;
 use crate::{Change, Read, slots};
@@ -47,6 +48,8 @@ pub fn enrol(state: &mut Transaction, enrol: Enrol, now: u64) -> Applied {
                 format!("by autosign, from {}", key.address)
             };
             audit::key(state, now, "", &key, Some(to), &how)?;
+        } else {
+            events::key_presented(state, &key, to, now)?;
         }
         insert(state, key, to, now)?;
     }
@@ -71,6 +74,7 @@ pub fn change(state: &mut Transaction, asked: ChangeKeys, now: u64) -> Applied {
         done.push(removed.is_some());
         let Some(key) = removed else { continue };
         audit::key(state, now, &asked.user, &key, to, "")?;
+        events::key_changed(state, &key.id, to, now)?;
         if let Some(to) = to {
             insert(state, key, to, now)?;
         }
@@ -100,6 +104,7 @@ fn remove_if_listed(state: &mut Transaction, listed: &Key, now: u64) -> io::Resu
         sites::dismiss(state, &key.id)?;
     } else if key.state() == KeyState::Accepted {
         // The next machine to take this id inherits nothing.
+        state.delete(slots::automation::last_start(&key.id));
         state.delete(slots::facts(&key.id));
         for jid in state.open_jobs_of(&key.id)? {
             jobs::expire_target(state, jid, &key.id, "its key was removed", now)?;

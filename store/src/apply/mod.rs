@@ -1,6 +1,7 @@
 //! What each command does to the state. No clock or randomness: every replica must agree.
 
 pub mod audit;
+pub mod automation;
 mod cluster;
 mod content;
 pub mod custody;
@@ -69,6 +70,7 @@ fn dispatch(state: &mut Transaction, action: Action, speaker: Option<Speaker>, n
         (Action::ChangeKeys(change), None) => keys::change(state, change, now),
         (Action::ChangeLogins(change), None) => logins::change(state, change, now),
         (Action::Custody(custody), None) => custody::apply(state, custody, now),
+        (Action::Automation(command), speaker) => automation::apply(state, command, speaker, now),
         (Action::Publish(publish), None) => jobs::publish(state, publish, now),
         (Action::Expire(expire), None) => jobs::expire(state, &expire, now),
         (Action::Evict(evict), None) => jobs::evict(state, &evict.jids),

@@ -1,49 +1,21 @@
 //! `--batch`: a window of agents that moves on as each one finishes.
 
 use std::collections::{BTreeSet, VecDeque};
-use std::str::FromStr;
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use brine_proto::wire::Resolved;
+pub use brine_modules::conductor::BatchSize;
+use brine_proto::wire::{Resolved, Stage};
 use brine_proto::{Args, Value};
 use brine_sls::python;
 use futures_util::stream::SelectAll;
 use futures_util::{FutureExt, StreamExt};
 use tokio::time::{Instant, sleep_until};
 
+use super::canary::Ledger;
 use super::compound;
 use super::screen::Screen;
 use crate::fleet::job::{Call, Outcome, Outcomes, Publisher};
-
-#[derive(Clone, Copy, Debug)]
-pub enum BatchSize {
-    Agents(usize),
-    Percent(f64),
-}
-
-impl FromStr for BatchSize {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let size = match text.strip_suffix('%').or_else(|| text.strip_prefix('%')) {
-            Some(share) => {
-                share.parse().ok().filter(|share: &f64| share.is_finite() && *share >= 0.0).map(Self::Percent)
-            }
-            None => text.parse().ok().map(Self::Agents),
-        };
-        size.ok_or("write a number of agents such as 3, or a share such as 10%")
-    }
-}
-
-impl BatchSize {
-    fn of(self, agents: usize) -> usize {
-        match self {
-            Self::Agents(size) => size.max(1),
-            Self::Percent(share) => ((share / 100.0 * agents as f64) as usize).max(1),
-        }
-    }
-}
 
 /// The matches that can take a job now, and the others. One that is changing masters gets the time to.
 pub async fn roll_call(publisher: &Publisher, resolved: Resolved) -> Result<(Vec<String>, Vec<String>)> {
@@ -58,12 +30,25 @@ pub async fn roll_call(publisher: &Publisher, resolved: Resolved) -> Result<(Vec
     Ok(resolved.agents.into_iter().partition(|agent| !away.contains(agent)))
 }
 
+pub struct Pace {
+    pub size: usize,
+    pub pause: Duration,
+    /// How many agents must succeed before any other starts.
+    pub canaries: usize,
+    /// With one failure more, no further agent starts.
+    pub failures_max: Option<usize>,
+}
+
 pub struct Rollout<'a> {
     publisher: &'a Publisher,
     calls: &'a [Call],
-    size: usize,
-    pause: Duration,
-    stops_at_failure: bool,
+    pace: Pace,
+    ledger: Option<&'a Ledger>,
+    finished: usize,
+    failures: usize,
+    /// Agents whose failure the ledger has yet to hear of.
+    unrecorded: Vec<String>,
+    pub is_halted: bool,
     waiting: VecDeque<String>,
     running: BTreeSet<String>,
     /// When each place that is pausing becomes free, soonest first.
@@ -76,16 +61,18 @@ impl<'a> Rollout<'a> {
         publisher: &'a Publisher,
         calls: &'a [Call],
         agents: Vec<String>,
-        size: BatchSize,
-        pause: Duration,
-        stops_at_failure: bool,
+        pace: Pace,
+        ledger: Option<&'a Ledger>,
     ) -> Self {
         Self {
             publisher,
             calls,
-            size: size.of(agents.len()),
-            pause,
-            stops_at_failure,
+            pace,
+            ledger,
+            finished: 0,
+            failures: 0,
+            unrecorded: Vec::new(),
+            is_halted: false,
             waiting: agents.into(),
             running: BTreeSet::new(),
             pausing: VecDeque::new(),
@@ -106,17 +93,27 @@ impl<'a> Rollout<'a> {
             while let Some(Some(outcome)) = self.outcomes.next().now_or_never() {
                 self.take(outcome?, screen)?;
             }
+            if let Some(ledger) = self.ledger {
+                ledger.mark(std::mem::take(&mut self.unrecorded), Stage::Failed).await?;
+            }
         }
         Ok(())
     }
 
     async fn fill_places(&mut self, screen: &Screen<'_>) -> Result<()> {
-        let free = (self.size - self.running.len() - self.pausing.len()).min(self.waiting.len());
+        let mut free = (self.pace.size - self.running.len() - self.pausing.len()).min(self.waiting.len());
+        if self.finished < self.pace.canaries {
+            free = free.min(self.pace.canaries - self.finished - self.running.len());
+        }
         if free == 0 {
             return Ok(());
         }
         let agents: Vec<_> = self.waiting.drain(..free).collect();
         screen.narrate(&format!("\nExecuting run on {}\n", python::repr(&Value::from_iter(&agents))))?;
+        if let Some(ledger) = self.ledger {
+            // Before the job, so that no second command can start them too.
+            ledger.mark(agents.clone(), Stage::Started).await?;
+        }
         self.running.extend(agents.iter().cloned());
         let job = self.publisher.publish_to(&self.calls[0], agents).await?;
         screen.announce(job.jid)?;
@@ -126,14 +123,24 @@ impl<'a> Rollout<'a> {
 
     fn take(&mut self, outcome: Outcome, screen: &mut Screen<'_>) -> Result<()> {
         self.running.remove(&outcome.agent);
-        if !self.pause.is_zero() {
-            self.pausing.push_back(Instant::now() + self.pause);
+        if !self.pace.pause.is_zero() {
+            self.pausing.push_back(Instant::now() + self.pace.pause);
         }
-        let halts = self.stops_at_failure && outcome.retcode() != 0 && !self.waiting.is_empty();
+        let (has_failed, is_canary) = (outcome.retcode() != 0, self.finished < self.pace.canaries);
+        self.finished += 1;
+        self.failures += usize::from(has_failed);
+        self.unrecorded.extend(has_failed.then(|| outcome.agent.clone()));
         screen.show(outcome)?;
-        if halts {
-            tracing::error!("Batch run stopped due to failhard. Not started: {}", names(&self.waiting));
+        let is_too_many = self.pace.failures_max.is_some_and(|most| self.failures > most);
+        if has_failed && (is_canary || is_too_many) && !self.waiting.is_empty() {
+            let cause = match self.ledger {
+                None => "failhard",
+                Some(_) if is_canary => "a failed canary",
+                Some(_) => "too many failures",
+            };
+            tracing::error!("Batch run stopped due to {cause}. Not started: {}", names(&self.waiting));
             self.waiting.clear();
+            self.is_halted = true;
         }
         Ok(())
     }
@@ -141,9 +148,10 @@ impl<'a> Rollout<'a> {
     /// What a rollout that is cut short leaves behind.
     pub fn unfinished(&self) -> String {
         format!(
-            "Started, and in `salt-run jobs.active`: {}\nNot started: {}",
+            "Started, and in `salt-run jobs.active`: {}\nNot started: {}{}",
             names(&self.running),
-            names(&self.waiting)
+            names(&self.waiting),
+            self.ledger.map(|ledger| format!("\n{}", ledger.advice())).unwrap_or_default()
         )
     }
 }
@@ -151,19 +159,4 @@ impl<'a> Rollout<'a> {
 fn names<'a>(agents: impl IntoIterator<Item = &'a String>) -> String {
     let names: Vec<_> = agents.into_iter().map(String::as_str).collect();
     if names.is_empty() { "none".to_owned() } else { names.join(",") }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_share_rounds_down_but_never_to_nothing() {
-        let size = |text: &str, agents| text.parse::<BatchSize>().map(|size| size.of(agents)).ok();
-        assert_eq!(
-            [size("50%", 5), size("%10", 5), size("0", 5), size("7", 5)],
-            [Some(2), Some(1), Some(1), Some(7)]
-        );
-        assert_eq!([size("half", 5), size("-1", 5), size("nan%", 5)], [None; 3]);
-    }
 }

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use brine_proto::Jid;
+
 use super::batch::BatchSize;
 use crate::flags::{self, ArgumentFlags, Foreign, Invocation, refused};
 use crate::fleet::SessionFlags;
@@ -12,10 +14,10 @@ use crate::fleet::words::parse_span;
 #[derive(clap::Parser)]
 pub struct Flags {
     /// The agents to run on, such as 'web*'
-    #[arg(required_unless_present_any = ["doc", "config_dump"])]
+    #[arg(required_unless_present_any = ["doc", "config_dump", "resume"])]
     pub target: Option<String>,
     /// The function, such as state.apply, or several with commas between them
-    #[arg(required_unless_present_any = ["doc", "config_dump", "preview_target"])]
+    #[arg(required_unless_present_any = ["doc", "config_dump", "preview_target", "resume"])]
     pub function: Option<String>,
     /// Its arguments, read as YAML; name=value gives one by name
     pub arguments: Vec<String>,
@@ -52,6 +54,18 @@ pub struct Flags {
     /// In batches, start no more agents after one has failed
     #[arg(long)]
     pub failhard: bool,
+    /// Run on this many agents first, or this share of them, and go on only if all of those succeed
+    #[arg(long, value_name = "SIZE", conflicts_with_all = UNBATCHED)]
+    pub canary: Option<BatchSize>,
+    /// Start no more agents once more than this many have failed, or this share of them
+    #[arg(long, value_name = "SIZE", conflicts_with_all = UNBATCHED)]
+    pub max_failures: Option<BatchSize>,
+    /// Go on with a rollout that had --canary or --max-failures, and was stopped
+    #[arg(long, value_name = "ID", conflicts_with_all = UNBATCHED, conflicts_with_all = ["target", "doc", "subset", "preview_target"])]
+    pub resume: Option<Jid>,
+    /// With --resume, also run again on the agents that failed
+    #[arg(long, requires = "resume")]
+    pub retry_failed: bool,
     /// List the agents that match, and run nothing
     #[arg(long)]
     pub preview_target: bool,
@@ -90,15 +104,22 @@ pub struct Flags {
     pub(in crate::fleet) session: SessionFlags,
 }
 
+const UNBATCHED: [&str; 3] = ["is_async", "deliver_within", "no_quorum"];
+
 const FOREIGN: &[Foreign] = &[
     flags::HARD_CRASH,
     refused("--return=", "there are no returners"),
     refused("--return_config=", "there are no returners"),
     refused("--return_kwargs=", "there are no returners"),
-    refused("--start-event", "there is no event bus; `salt-run jobs.active` shows who has started"),
+    refused("--start-event", "`salt-run jobs.active` shows who has started"),
 ];
 
 impl Flags {
+    /// Whether the cluster keeps what is left to do.
+    pub fn is_resumable(&self) -> bool {
+        self.canary.is_some() || self.max_failures.is_some()
+    }
+
     pub fn read(invocation: &Invocation) -> anyhow::Result<Self> {
         invocation.parse(&[FOREIGN, &flags::EXECUTORS, &flags::OTHER_TARGETS].concat())
     }

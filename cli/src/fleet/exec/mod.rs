@@ -1,6 +1,7 @@
 //! `salt`: run a function on the agents that match a target.
 
 mod batch;
+mod canary;
 mod compound;
 mod flags;
 mod screen;
@@ -11,7 +12,7 @@ use std::time::Duration;
 use anyhow::Result;
 use brine_proto::settings::{Kind, Role, known_to};
 use brine_proto::wire::{Resolved, Targeting};
-use brine_proto::{Map, Value};
+use brine_proto::{Jid, Map, Value};
 use brine_sls::yaml;
 use futures_util::TryStreamExt;
 use tokio::signal::ctrl_c;
@@ -22,9 +23,12 @@ use crate::exit::{Exit, Stop};
 use crate::flags::Invocation;
 use crate::output::{Outputter, complain, say};
 use crate::settings::is_on;
-use batch::{BatchSize, Rollout};
+use batch::{BatchSize, Pace, Rollout};
+use canary::Ledger;
 use flags::Flags;
 use screen::{Mode, Screen, no_return};
+
+const EVERYONE: BatchSize = BatchSize::Percent(100.0);
 
 pub fn run(invocation: &Invocation) -> Result<Exit> {
     let flags = Flags::read(invocation)?;
@@ -43,7 +47,11 @@ pub fn run(invocation: &Invocation) -> Result<Exit> {
     }
     let targeting = flags.targets.targeting(flags.target.as_deref().unwrap_or("*"));
     publisher.sites.clone_from(&targeting.sites);
-    block_on(Exec { flags, session, publisher, calls, targeting }.run(invocation))
+    let exec = Exec { flags, session, publisher, calls, targeting };
+    match exec.flags.resume {
+        Some(id) => block_on(exec.resume(id)),
+        None => block_on(exec.run(invocation)),
+    }
 }
 
 /// The functions to run in turn: at least one.
@@ -90,7 +98,8 @@ impl Exec {
     async fn run(self, invocation: &Invocation) -> Result<Exit> {
         let flags = &self.flags;
         let safe_limit = flags.batch_safe_limit.filter(|limit| *limit > 1);
-        if !flags.preview_target && flags.batch.is_none() && safe_limit.is_none() {
+        let batch = flags.batch.or(flags.is_resumable().then_some(EVERYONE));
+        if !flags.preview_target && batch.is_none() && safe_limit.is_none() {
             return self.all_at_once().await;
         }
         let resolved = self.publisher.resolve(&self.targeting).await?;
@@ -98,7 +107,7 @@ impl Exec {
             self.session.printer.print(&Value::from_iter(&resolved.agents), Outputter::Nested, false)?;
             return if resolved.agents.is_empty() { Err(no_return()) } else { Ok(Exit::OK) };
         }
-        if let Some(size) = flags.batch {
+        if let Some(size) = batch {
             return self.in_batches(resolved, size).await;
         }
         if safe_limit.is_none_or(|limit| resolved.agents.len() < limit) {
@@ -163,39 +172,82 @@ impl Exec {
             agents = fastrand::choose_multiple(agents, flags.subset as usize);
             agents.sort();
         }
+        let mut ledger = None;
+        if flags.is_resumable() && !agents.is_empty() {
+            // Those that are away wait for a later `--resume`.
+            let all = agents.iter().chain(away.iter().filter(|_| flags.subset == 0)).cloned().collect();
+            ledger = Some(Ledger::begin(&session.operator, flags, calls, &publisher.sites, all).await?);
+        }
+        self.roll_out(agents, &[away, strangers].concat(), size, ledger).await
+    }
+
+    async fn resume(mut self, id: Jid) -> Result<Exit> {
+        let resumed = Ledger::resume(&self.session.operator, id, &mut self.flags).await?;
+        if resumed.agents.is_empty() {
+            resumed.ledger.close().await?.inspect(|left| complain(left));
+            return Ok(Exit::OK);
+        }
+        (self.calls, self.publisher.sites) = (resumed.calls, resumed.sites.clone());
+        let targeting = Targeting { sites: resumed.sites, ..target::list_of(&resumed.agents) };
+        let resolved = self.publisher.resolve(&targeting).await?;
+        let gone = target::unmatched(&targeting, &resolved.agents);
+        let (_, away) = batch::roll_call(&self.publisher, resolved).await?;
+        let silent = [away, gone].concat();
+        let agents = resumed.agents.into_iter().filter(|agent| !silent.contains(agent)).collect();
+        self.roll_out(agents, &silent, self.flags.batch.unwrap_or(EVERYONE), Some(resumed.ledger)).await
+    }
+
+    async fn roll_out(
+        &self,
+        agents: Vec<String>,
+        silent: &[String],
+        size: BatchSize,
+        ledger: Option<Ledger>,
+    ) -> Result<Exit> {
+        let Self { flags, session, publisher, calls, .. } = self;
         let mode = if flags.is_static { Mode::Static } else { Mode::Batched };
         let mut screen = Screen::new(mode, flags, session, agents.len());
-        for agent in away.iter().chain(&strangers) {
+        for agent in silent {
             screen.narrate(&format!("Minion {agent} did not respond. No job will be sent."))?;
         }
         if agents.is_empty() {
             return Err(no_return());
         }
-        let stops_at_failure = flags.failhard || is_on(&session.settings, "failhard");
-        let mut rollout = Rollout::new(
-            publisher,
-            calls,
-            agents,
-            size,
-            flags.batch_wait.unwrap_or_default(),
-            stops_at_failure,
-        );
+        let failhard = flags.failhard || is_on(&session.settings, "failhard");
+        let pace = Pace {
+            size: size.of(agents.len()),
+            pause: flags.batch_wait.unwrap_or_default(),
+            canaries: flags.canary.map_or(0, |canary| canary.of(agents.len())),
+            failures_max: (flags.max_failures.map(|most| most.share_of(agents.len())))
+                .or((failhard || flags.canary.is_some()).then_some(0)),
+        };
+        ledger.iter().try_for_each(|ledger| screen.remark(&format!("Rollout {}", ledger.id), false))?;
+        let mut rollout = Rollout::new(publisher, calls, agents, pace, ledger.as_ref());
         match unless_interrupted(rollout.run(&mut screen)).await {
-            Some(Ok(())) => screen.finish(),
-            Some(Err(error)) => Err(anyhow::anyhow!("{error:#}\n{}", rollout.unfinished())),
-            None => Err(interruption(&rollout.unfinished())),
+            Some(Ok(())) => {}
+            Some(Err(error)) => return Err(anyhow::anyhow!("{error:#}\n{}", rollout.unfinished())),
+            None => return Err(interruption(&rollout.unfinished())),
         }
+        let exit = screen.finish();
+        if let Some(ledger) = &ledger {
+            ledger.close().await?.inspect(|left| complain(left));
+        }
+        exit.map(
+            |exit| {
+                if exit == Exit::OK && rollout.is_halted && ledger.is_some() { Exit::FAILED } else { exit }
+            },
+        )
     }
 }
 
 /// Gives nothing if the user presses Ctrl-C first.
-async fn unless_interrupted<T>(work: impl Future<Output = T>) -> Option<T> {
+pub(super) async fn unless_interrupted<T>(work: impl Future<Output = T>) -> Option<T> {
     tokio::select! {
         done = work => Some(done),
         Ok(()) = ctrl_c() => None,
     }
 }
 
-fn interruption(left_behind: &str) -> anyhow::Error {
+pub(super) fn interruption(left_behind: &str) -> anyhow::Error {
     Stop::new(Exit::FAILED, format!("\nExiting gracefully on Ctrl-c\n{left_behind}")).into()
 }

@@ -50,7 +50,7 @@ impl<'a> Screen<'a> {
     }
 
     /// Prints a remark. One that Salt does not make goes to standard error, to leave what scripts read alone.
-    fn remark(&self, text: &str, is_salts: bool) -> Result<()> {
+    pub fn remark(&self, text: &str, is_salts: bool) -> Result<()> {
         self.tally.aside(|| {
             if is_salts {
                 return say(text);

@@ -13,7 +13,7 @@ use brine_sls::{Error, render};
 
 use crate::{Arguments, Context, FromValue, Function, Result, engine, function};
 use session::{Failure, Session, Setup, Trimming};
-pub(super) use session::{Names, top_envs};
+pub(crate) use session::{Names, top_envs};
 
 pub const FUNCTIONS: &[Function] =
     &[APPLY, TEST, HIGHSTATE, SLS, SLS_ID, TOP, SINGLE, LOW, HIGH, TEMPLATE, TEMPLATE_STR];

@@ -229,7 +229,16 @@ impl Session {
     }
 
     pub fn render(&self, matches: &Matches) -> Result<High, Failure> {
-        Ok(High::render(&self.context.scope()?, matches)?)
+        let render = || Ok(High::render(&self.context.scope()?, matches)?);
+        let Some(conductor) = self.context.upstream().conductor() else { return render() };
+        // Templates need not give the same states again, so a master that takes over does not render them.
+        let key = conductor.next_key(&format!("render {matches:?}"));
+        if let Some(noted) = conductor.recall(&key)? {
+            return Ok(High::from_note(&noted)?);
+        }
+        let high = render()?;
+        conductor.note(&key, high.to_note())?;
+        Ok(high)
     }
 
     pub fn plan(&self, high: High) -> Result<Plan, Failure> {

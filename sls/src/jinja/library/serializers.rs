@@ -168,8 +168,13 @@ fn unloadable(value: &Value, cause: crate::Error) -> Error {
 
 fn load_yaml(state: &mut State, text: &Value, args: &Args) -> Result<Value> {
     args.bind([], [])?;
-    let loaded =
-        Run::of(state)?.scope.cache.document(loadable(text)?, |text| yaml::load(text, "<yaml>").map(decoded));
+    let scope = &Run::of(state)?.scope;
+    if let Some(seal) = &scope.seal {
+        let loaded =
+            yaml::load(&seal.settle(loadable(text)?), "<yaml>").map_err(|cause| unloadable(text, cause))?;
+        return Ok(from_data(&seal.open(decoded(loaded))));
+    }
+    let loaded = scope.cache.document(loadable(text)?, |text| yaml::load(text, "<yaml>").map(decoded));
     loaded.map(|data| from_data(&data)).map_err(|cause| unloadable(text, cause))
 }
 

@@ -1,0 +1,4 @@
+//! What is done once per cluster.
+
+pub mod rollouts;
+pub mod runs;
