@@ -21,6 +21,7 @@ pub fn call(settings: Settings, job: Job) -> Result<Return> {
         user: job.user.clone(),
         function: job.function.clone(),
         args: job.args.encode(),
+        ..RecordRequest::default()
     };
     crate::runtime()?.block_on(async {
         // As in Salt, nothing runs unless the key is accepted.

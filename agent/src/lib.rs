@@ -5,6 +5,7 @@ mod client;
 mod connection;
 mod daemon;
 mod doctor;
+mod fleet;
 mod job_process;
 mod jobs;
 mod journal;

@@ -7,6 +7,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use brine_modules::fleet::Fleet;
 use brine_modules::{PillarQuery, Upstream};
 use brine_proto::bodies::{BODIES_PER_REQUEST, Bodies};
 use brine_proto::manifest::Manifest;
@@ -20,6 +21,7 @@ use tokio::runtime::Handle;
 
 use crate::Options;
 use crate::client::Client;
+use crate::fleet::ThroughMasters;
 
 /// How long a job waits for files or pillar while no master can serve them.
 pub const JOB_PATIENCE: Duration = Duration::from_secs(600);
@@ -115,6 +117,7 @@ impl Upstream for Remote {
             pillarenv: query.pillarenv.clone(),
             overrides: query.overrides.encode().into(),
             external: query.external.encode().into(),
+            only: Vec::new(),
         };
         let reply =
             self.client.send(request, |mut agents, request| async move { agents.pillar(request).await });
@@ -142,6 +145,10 @@ impl Upstream for Remote {
 
     fn send_events(&self, events: Vec<brine_proto::Event>) -> io::Result<()> {
         self.runtime.block_on(self.client.send_events(events))
+    }
+
+    fn fleet(&self) -> io::Result<Arc<dyn Fleet>> {
+        Ok(Arc::new(ThroughMasters { client: self.client.clone(), runtime: self.runtime.clone() }))
     }
 
     fn grains_changed(&self, _: &Map) -> io::Result<()> {

@@ -1,7 +1,6 @@
 //! The commands of `brine` and `brine-agent`: their flags, settings and output.
 
 mod account;
-mod arguments;
 mod call;
 mod check;
 mod daemon;

@@ -2,15 +2,18 @@
 
 pub mod accounts;
 pub mod arguments;
+pub mod beacons;
 mod bridge;
 pub mod conductor;
 pub mod context;
 pub mod disk;
 mod dispatch;
 mod docker;
+pub mod duties;
 pub mod edit;
 mod engine;
 pub mod environment;
+pub mod fleet;
 pub mod functions;
 pub mod grains;
 mod interfaces;
@@ -21,6 +24,7 @@ pub mod process;
 pub mod reactions;
 mod reference;
 mod registry;
+pub mod schedule;
 pub mod serializers;
 pub mod source;
 pub mod state;

@@ -8,6 +8,7 @@ use brine_sls::roots::{LocalRoots, Tree};
 use brine_sls::{Files, pillar, python};
 use parking_lot::Mutex;
 
+use crate::fleet::Fleet;
 use crate::{Bridge, Context, Machine, PillarQuery, Upstream, template_functions};
 
 /// The settings of a master that shape its agents' state runs. None is a secret.
@@ -42,6 +43,7 @@ pub fn compile_pillar(
     query: &PillarQuery,
     pillar_roots: Arc<dyn Files>,
     file_roots: Arc<dyn Files>,
+    fleet: Option<Arc<dyn Fleet>>,
 ) -> Map {
     let mut settings = Settings::clone(settings);
     settings.0.insert("id", id);
@@ -57,6 +59,7 @@ pub fn compile_pillar(
             who: "a pillar template",
             file_roots: Some(file_roots),
             pillar_roots: Some(pillar_roots.clone()),
+            fleet,
         }),
     };
     let bridge = Bridge::new(&machine.settings);
@@ -122,7 +125,14 @@ impl Upstream for LocalUpstream {
 
     fn pillar(&self, query: &PillarQuery) -> io::Result<Map> {
         let id = self.setting("id").unwrap_or_default();
-        Ok(compile_pillar(&self.settings, id, query, self.pillar_roots.clone(), self.file_roots.clone()))
+        Ok(compile_pillar(
+            &self.settings,
+            id,
+            query,
+            self.pillar_roots.clone(),
+            self.file_roots.clone(),
+            None,
+        ))
     }
 
     fn current_pillar(&self, grains: &Map) -> io::Result<Arc<Map>> {
@@ -153,6 +163,7 @@ pub(crate) struct Confined {
     pub who: &'static str,
     pub file_roots: Option<Arc<dyn Files>>,
     pub pillar_roots: Option<Arc<dyn Files>>,
+    pub fleet: Option<Arc<dyn Fleet>>,
 }
 
 impl Confined {
@@ -168,6 +179,10 @@ impl Upstream for Confined {
 
     fn pillar_files(&self) -> io::Result<Arc<dyn Files>> {
         self.pillar_roots.clone().map_or_else(|| self.refuse("read the pillar roots"), Ok)
+    }
+
+    fn fleet(&self) -> io::Result<Arc<dyn Fleet>> {
+        self.fleet.clone().map_or_else(|| self.refuse("reach other machines"), Ok)
     }
 
     fn pillar(&self, _: &PillarQuery) -> io::Result<Map> {

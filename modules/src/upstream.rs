@@ -6,6 +6,8 @@ use std::sync::Arc;
 use brine_proto::{Map, Settings};
 use brine_sls::Files;
 
+use crate::fleet::Fleet;
+
 /// What a pillar is compiled for.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct PillarQuery {
@@ -63,6 +65,11 @@ pub trait Upstream: Send + Sync {
 
     /// Announces that the pillar should be compiled anew for later jobs and targets.
     fn refresh_pillar(&self) -> io::Result<()>;
+
+    /// The other machines.
+    fn fleet(&self) -> io::Result<Arc<dyn Fleet>> {
+        Err(io::Error::other("this needs a master, so it cannot run masterless"))
+    }
 
     /// Gives this machine a new key, which its cluster accepts in place of the old one.
     fn rotate_key(&self) -> io::Result<()> {

@@ -10,6 +10,7 @@ use tokio::sync::{Semaphore, oneshot};
 use tonic::Status;
 
 use crate::content;
+use crate::mine::OnMaster;
 use crate::node::Node;
 
 /// More than there are cores, since templates also wait for programs.
@@ -20,6 +21,11 @@ const STACK_BYTES: usize = 64 << 20;
 /// Raft's heartbeats come first.
 const NICENESS: i32 = 5;
 
+tokio::task_local! {
+    /// Whether a pillar template is waiting for this work. A compile within it would never end.
+    pub static ASKED_BY_PILLAR: bool;
+}
+
 pub struct Pool(Arc<Semaphore>);
 
 impl Default for Pool {
@@ -28,7 +34,16 @@ impl Default for Pool {
     }
 }
 
+/// From the current revision, with default settings.
+pub async fn current(node: &Arc<Node>, id: &str, grains: Map) -> Result<Map, Status> {
+    compile(node, id, PillarQuery { grains, ..PillarQuery::default() }, &content::current_pins(node)?).await
+}
+
 pub async fn compile(node: &Arc<Node>, id: &str, query: PillarQuery, pins: &Pins) -> Result<Map, Status> {
+    if ASKED_BY_PILLAR.try_get().unwrap_or(false) {
+        return Err(Status::failed_precondition("a pillar template cannot ask for pillar, or target by it"));
+    }
+    let fleet = Some(OnMaster::fleet(node.clone(), Some(id), format!("pillar@{id}")));
     let pillar_roots = content::open(node, Tree::Pillar, &pins.pillar).await?;
     let file_roots = content::open(node, Tree::Files, &pins.files).await?;
     let (settings, agent) = (node.settings.clone(), id.to_owned());
@@ -38,7 +53,14 @@ pub async fn compile(node: &Arc<Node>, id: &str, query: PillarQuery, pins: &Pins
         std::thread::Builder::new().name("pillar".into()).stack_size(STACK_BYTES).spawn(move || {
             // On Linux this applies to the calling thread alone.
             _ = rustix::process::setpriority_process(None, NICENESS);
-            _ = done.send(brine_modules::compile_pillar(&settings, &agent, &query, pillar_roots, file_roots));
+            _ = done.send(brine_modules::compile_pillar(
+                &settings,
+                &agent,
+                &query,
+                pillar_roots,
+                file_roots,
+                fleet,
+            ));
             drop(turn);
         })?;
         pillar.await.map_err(|_| {

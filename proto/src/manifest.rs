@@ -13,6 +13,9 @@ const FORMAT: u32 = 1;
 /// The environment that stands for every other. In its folders, it is replaced by the name asked for.
 pub const ANY_ENV: &str = "__env__";
 
+/// Starts the name of an environment that holds one ref of a git remote. Nobody is shown it.
+pub const HIDDEN_ENV: char = '\0';
+
 /// A file or a folder.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Item {
@@ -54,7 +57,7 @@ impl Manifest {
     }
 
     pub fn items_of(&self, env: &str) -> Option<&BTreeMap<String, Item>> {
-        self.envs.get(env).or_else(|| self.envs.get(ANY_ENV))
+        self.envs.get(env).or_else(|| self.envs.get(ANY_ENV).filter(|_| !env.starts_with(HIDDEN_ENV)))
     }
 
     pub fn get(&self, env: &str, path: &str) -> Option<&Item> {

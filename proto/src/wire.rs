@@ -75,6 +75,14 @@ impl Targeting {
     }
 }
 
+impl Revision {
+    /// Its own manifest, and those that it is merged from.
+    pub fn manifests(&self) -> impl Iterator<Item = &Bytes> {
+        let layers = self.layers.iter().flat_map(|layers| [&layers.folders, &layers.git]);
+        std::iter::once(&self.manifest).chain(layers.filter(|manifest| !manifest.is_empty()))
+    }
+}
+
 impl BodiesRequest {
     pub fn new(tree: Tree, manifest: Bytes, hashes: &[Hash]) -> Self {
         Self { tree: tree.into(), manifest, hashes: hashes.iter().map(|hash| (*hash).into()).collect() }

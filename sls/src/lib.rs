@@ -1,5 +1,6 @@
 //! Jinja, YAML, pillar, top files, matchers and the state compiler. It knows no hosts or networks.
 
+pub mod arguments;
 pub mod compile;
 pub mod data;
 pub mod error;

@@ -5,7 +5,7 @@ use std::ops::Bound;
 use std::path::PathBuf;
 
 use brine_proto::Hash;
-use brine_proto::manifest::{Item, Manifest};
+use brine_proto::manifest::{HIDDEN_ENV, Item, Manifest};
 
 use crate::Files;
 use crate::files::Entry;
@@ -37,7 +37,7 @@ fn entry(path: String, item: &Item) -> Entry {
 
 impl<B: BodySource> Files for Revision<B> {
     fn envs(&self) -> io::Result<Vec<String>> {
-        Ok(self.manifest.envs.keys().cloned().collect())
+        Ok(self.manifest.envs.keys().filter(|env| !env.starts_with(HIDDEN_ENV)).cloned().collect())
     }
 
     fn list(&self, env: &str, prefix: &str) -> io::Result<Vec<Entry>> {

@@ -22,6 +22,7 @@ use brine_proto::wire::{Outcomes, Position, Proposal};
 use parking_lot::RwLock;
 use rocksdb::DB;
 
+pub use apply::mine::ReadMine;
 pub use apply::{NOT_HELD, enrolment, founding};
 pub use automation::ReadAutomation;
 pub use epoch::NewEpoch;

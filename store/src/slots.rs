@@ -4,6 +4,7 @@
 
 pub mod automation;
 pub mod logins;
+pub mod mine;
 pub mod sites;
 
 use std::marker::PhantomData;

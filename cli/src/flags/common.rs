@@ -9,7 +9,7 @@ use clap::builder::{BoolishValueParser, PossibleValuesParser};
 
 use super::Invocation;
 use crate::settings::{self, Loaded, Request};
-use crate::{account, arguments, logging};
+use crate::{account, logging};
 
 /// The settings that flags have set.
 #[derive(Default)]
@@ -174,6 +174,6 @@ pub struct ArgumentFlags {
 
 impl ArgumentFlags {
     pub fn typed(&self, words: &[impl AsRef<str>]) -> Args {
-        arguments::parse(words, &self.no_parse)
+        brine_sls::arguments::parse(words, &self.no_parse)
     }
 }

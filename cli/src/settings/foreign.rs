@@ -27,6 +27,7 @@ pub const UNSAFE: &[(&str, &str)] = &[
     ("key_pass cluster_key_pass signing_key_pass", "Private keys are protected by file modes, not by a passphrase; remove the setting if that is enough."),
     ("fips_mode", "Brine's cryptography is not built as a FIPS module; remove the setting if none is required."),
     ("ssl", "Every connection uses TLS with the cluster's own certificates, and no other authority is asked; remove the setting."),
+    ("gitfs_env_whitelist gitfs_env_blacklist", "Rename it to `gitfs_saltenv_whitelist` or `gitfs_saltenv_blacklist`."),
     ("grains_blacklist", "Agents send all their grains to the masters; remove the setting if that is acceptable."),
 ];
 
@@ -57,6 +58,9 @@ pub const NEEDLESS: &[(&str, &str)] = &[
      "every connection is TLS 1.3 between Ed25519 keys, and there is no shared session key"),
     ("cluster_pki_dir cluster_isolated_filesystem cluster_mode", "masters replicate keys and jobs, and share no folder"),
     ("fileserver_list_cache_time fileserver_interval roots_update_interval", "an edit to the roots counts from the next job on"),
+    ("gitfs_provider git_pillar_provider gitfs_pubkey git_pillar_pubkey gitfs_global_lock git_pillar_global_lock \
+      git_pillar_verify_config fileserver_verify_config",
+     "masters fetch with the `git` program, each into a cache of its own"),
     ("unique_jid", "job ids are unique in the cluster"),
     ("verify_env", "missing folders are made as they are needed"),
     ("cython_enable enable_zip_modules optimization_order", "the modules are compiled in"),

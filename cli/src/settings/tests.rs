@@ -140,10 +140,10 @@ fn a_protection_that_brine_lacks_is_an_error_only_when_asked_for() {
 
 #[test]
 fn settings_without_effect_are_named_with_the_reason() {
-    let text = "master_type: failover\ngitfs_remotes: [x]\nauto_accept: true\nengines: []\n";
+    let text = "master_type: failover\nsvnfs_remotes: [x]\nauto_accept: true\nengines: []\n";
     let loaded = Folder::with(&[("minion", text)]).load(Role::Agent).unwrap();
     assert!(loaded.needless[0].contains("`master_type` is not needed: agents watch their connection"));
-    assert!(loaded.warnings[0].contains("`gitfs_remotes` is a setting of Salt's that has no effect"));
+    assert!(loaded.warnings[0].contains("`svnfs_remotes` is a setting of Salt's that has no effect"));
     assert!(loaded.warnings[1].contains("`auto_accept` has no effect in this file; it belongs in `master`"));
     assert_eq!(loaded.warnings.len(), 2);
 }

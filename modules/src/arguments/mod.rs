@@ -17,6 +17,12 @@ pub trait Arguments: Sized {
     const SIGNATURE: Signature;
 
     fn bind(given: &mut Given) -> Result<Self>;
+
+    /// Binds a dictionary of options, and refuses those that it does not know.
+    fn from_named(named: Map) -> Result<Self> {
+        Self::SIGNATURE.strays(&named, &[])?;
+        Self::bind(&mut named.into())
+    }
 }
 
 #[derive(Debug)]

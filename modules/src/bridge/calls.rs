@@ -53,7 +53,8 @@ pub fn grains(settings: &Settings, built_in: &Map) -> Vec<Map> {
     settings
         .0
         .insert("python_timeout", usual.map_or(GRAINS_SECONDS_MAX, |usual| usual.min(GRAINS_SECONDS_MAX)));
-    let upstream = Arc::new(Confined { who: "a grains module", file_roots: None, pillar_roots: None });
+    let upstream =
+        Arc::new(Confined { who: "a grains module", file_roots: None, pillar_roots: None, fleet: None });
     let machine = Machine { settings: Arc::new(settings), grains: Arc::new(built_in.clone()), upstream };
     let context = Context::with_bridge(&machine, None, Arc::default());
     let gather = || match tree(&context)?.has("grains") {

@@ -55,8 +55,12 @@ pub struct Runners(Context);
 
 impl Runners {
     pub fn new(settings: Arc<Settings>, file_roots: Arc<dyn Files>, cluster: Arc<dyn Cluster>) -> Self {
-        let upstream =
-            Arc::new(Confined { who: "a runner", file_roots: Some(file_roots), pillar_roots: None });
+        let upstream = Arc::new(Confined {
+            who: "a runner",
+            file_roots: Some(file_roots),
+            pillar_roots: None,
+            fleet: None,
+        });
         let machine = Machine { grains: Arc::new(grains::built_in(&settings)), settings, upstream };
         let bridge = Bridge { supply: Supply::Roots, cluster: Some(cluster), ..Bridge::default() };
         Self(Context::with_bridge(&machine, None, Arc::new(bridge)))

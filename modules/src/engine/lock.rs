@@ -70,6 +70,11 @@ pub fn others(context: &Context) -> Result<Vec<String>> {
         .collect())
 }
 
+/// When a run last began or ended.
+pub fn last_activity(context: &Context) -> Option<std::time::SystemTime> {
+    context.cache_path(FOLDER).ok()?.metadata().ok()?.modified().ok()
+}
+
 /// Waits for this job's turn, unless more than `patience` runs are ahead of it.
 pub fn take_turn(context: &Context, patience: usize) -> Result<Turn> {
     let job = context.job().context("only a job can run states")?;

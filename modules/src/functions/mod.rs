@@ -3,6 +3,7 @@
 pub(crate) mod aliases;
 pub(crate) mod alternatives;
 pub mod archive;
+pub(crate) mod beacons;
 pub mod cmd;
 mod commanding;
 mod config;
@@ -35,10 +36,12 @@ pub(crate) mod pillar;
 pub(crate) mod pip;
 pub(crate) mod pkg;
 mod ps;
+mod publish;
 mod queries;
 mod random;
 mod refresh;
 mod runner;
+pub(crate) mod schedule;
 pub(crate) mod service;
 mod slsutil;
 pub(crate) mod ssh;
@@ -60,6 +63,7 @@ pub static FUNCTIONS: Table<Function> = Table(&[
     ("aliases", aliases::FUNCTIONS),
     ("alternatives", alternatives::FUNCTIONS),
     ("archive", archive::FUNCTIONS),
+    ("beacons", beacons::FUNCTIONS),
     ("cmd", cmd::FUNCTIONS),
     ("config", config::FUNCTIONS),
     ("cp", cp::FUNCTIONS),
@@ -101,12 +105,15 @@ pub static FUNCTIONS: Table<Function> = Table(&[
     ("pkg", pkg::repos::FUNCTIONS),
     ("ps", ps::FUNCTIONS),
     ("ps", ps::resources::FUNCTIONS),
+    ("publish", publish::FUNCTIONS),
     ("random", random::FUNCTIONS),
     ("saltutil", commanding::FUNCTIONS),
     ("saltutil", jobs::FUNCTIONS),
     ("saltutil", refresh::FUNCTIONS),
     ("saltutil", runner::FUNCTIONS),
     ("saltutil", sync::FUNCTIONS),
+    ("schedule", schedule::FUNCTIONS),
+    ("schedule", schedule::steering::FUNCTIONS),
     ("service", service::FUNCTIONS),
     ("shadow", users::shadow::FUNCTIONS),
     ("slsutil", slsutil::FUNCTIONS),

@@ -1,4 +1,4 @@
-//! `saltutil.runner`: the runners that a template can call.
+//! `saltutil.runner`: runners, for templates on a master and the few that make sense elsewhere.
 
 use anyhow::bail;
 use brine_proto::{Args, Map, Value};
@@ -8,10 +8,10 @@ use crate::{Context, Function, Result, function};
 
 pub const FUNCTIONS: &[Function] = &[RUNNER];
 
-/// Calls a runner. Only `mine.get` and `cache.mine` work everywhere, and find an empty mine.
+/// Calls a runner from a template on a master, such as a pillar file. An agent can call only `mine.get`.
 ///
-/// A masterless machine has no agents, so there `cache.grains`, `cache.pillar` and `manage.present` find none.
-#[function(read_only, lacks = "full_return jid")]
+/// A masterless machine has no agents, so there `mine.get`, `manage.present` and the `cache` runners find none.
+#[function(lacks = "full_return jid")]
 fn runner(
     context: &Context,
     name: String,
@@ -22,13 +22,19 @@ fn runner(
     #[arg(extra)] kwargs: Map,
 ) -> Result<Value> {
     let args = Args { positional: arg, named: kwarg.into_iter().chain(kwargs).collect() };
-    Ok(match (name.as_str(), mine::is_masterless(context)) {
-        ("mine.get" | "cache.mine", false) => {
-            mine::warn_of_none(&name, args.named.get("fun").or(args.positional.get(1)));
-            Map::new().into()
+    if mine::is_masterless(context) {
+        return match name.as_str() {
+            "mine.get" | "cache.mine" | "cache.grains" | "cache.pillar" => Ok(Map::new().into()),
+            "manage.present" => Ok(Value::List(Vec::new())),
+            _ => bail!("the runner `{name}` is not available through `saltutil.runner` without a master"),
+        };
+    }
+    let fleet = context.upstream().fleet()?;
+    match name.as_str() {
+        _ if fleet.is_master() => Ok(fleet.run(&name, args)?),
+        "mine.get" => context.call(&name, args),
+        _ => {
+            bail!("an agent cannot call the runner `{name}` this way; use `publish.runner`, under `peer_run`")
         }
-        ("mine.get" | "cache.mine" | "cache.grains" | "cache.pillar", true) => Map::new().into(),
-        ("manage.present", true) => Value::List(Vec::new()),
-        _ => bail!("the runner `{name}` is not available through `saltutil.runner`"),
-    })
+    }
 }

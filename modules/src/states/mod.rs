@@ -3,11 +3,13 @@
 mod alias;
 mod alternatives;
 mod archive;
+mod beacon;
 mod cmd;
 mod cron;
 mod debconf;
 mod docker_container;
 mod docker_image;
+mod duty;
 mod editor;
 mod environ;
 mod event;
@@ -26,6 +28,7 @@ mod pip;
 mod pkg;
 mod pkgrepo;
 mod salt;
+mod schedule;
 mod service;
 mod ssh_auth;
 mod ssh_known_hosts;
@@ -43,6 +46,7 @@ pub static STATES: Table<StateEntry> = Table(&[
     ("alias", alias::STATES),
     ("alternatives", alternatives::STATES),
     ("archive", archive::STATES),
+    ("beacon", beacon::STATES),
     ("cmd", cmd::STATES),
     ("cron", cron::STATES),
     ("debconf", debconf::STATES),
@@ -64,6 +68,7 @@ pub static STATES: Table<StateEntry> = Table(&[
     ("pkg", pkg::STATES),
     ("pkgrepo", pkgrepo::STATES),
     ("salt", salt::STATES),
+    ("schedule", schedule::STATES),
     ("service", service::STATES),
     ("ssh_auth", ssh_auth::STATES),
     ("ssh_known_hosts", ssh_known_hosts::STATES),

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use brine_proto::wire::Targeting;
-use brine_proto::{Args, Jid, Settings, Value};
+use brine_proto::{Args, Jid, Settings};
 use brine_sls::matcher::Target;
-use brine_sls::python::{self, Regex};
+use brine_sls::python;
 use brine_store::Read;
 use tonic::{Code, Status};
 
@@ -183,10 +183,5 @@ async fn one_covers(node: &Arc<Node>, targets: Vec<&str>, agents: &[&str]) -> Re
 fn guesses_pillar(node: &Node, targeting: &Targeting) -> bool {
     let (kind, expression) = (targeting.kind.as_str(), targeting.expression());
     let target = Target::parse(kind, &expression, targeting.delimiter(), &node.options.nodegroups);
-    let has_pattern = |word: &Value| {
-        let pattern = Regex::new(r"[*?\[]|J.?@");
-        pattern.is_ok_and(|pattern| !matches!(pattern.search(&python::str(word)), Ok(None)))
-    };
-    target.is_ok_and(|target| target.uses_pillar())
-        && (kind == "pillar_pcre" || listed(&expression).iter().any(has_pattern))
+    target.is_ok_and(|target| target.has_pillar_pattern())
 }

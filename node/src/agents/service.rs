@@ -3,27 +3,37 @@
 use std::sync::Arc;
 
 use brine_modules::PillarQuery;
+use brine_modules::fleet::{MineChange, MineQuery, PeerJob};
 use brine_proto::wire::agents_server::Agents;
 use brine_proto::wire::command::Action;
 use brine_proto::wire::outcome::Result as Answer;
 use brine_proto::wire::{
-    BodiesRequest, BodyChunk, Command, Data, Empty, FromAgent, Job, JobRef, PillarRequest, Pins,
-    RecordRequest, Report, ReturnPart, TREES, Targeting, ToAgent, Tree, random_id,
+    BodiesRequest, BodyChunk, Command, Data, Empty, FromAgent, Job, JobRef, MineRequest, MineUpdate,
+    PeerRequest, PeerRunRequest, PillarRequest, Pins, RecordRequest, Report, ReturnPart, TREES, Targeting,
+    ToAgent, Tree, random_id,
 };
 use brine_proto::wire::{NewEvent, SendEventsRequest};
-use brine_proto::{Event, Hash, Jid, Map};
+use brine_proto::{Args, Event, Hash, Jid, Map, Value};
 use brine_store::Read;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
 
 use super::{Agent, session};
 use crate::node::{Node, unexpected_outcome};
-use crate::{Reply, content, pillar};
+use crate::{Reply, content, mine, peers, pillar};
 
 pub struct Service(pub Arc<Node>);
 
 pub fn decode_map(bytes: &[u8], what: &str) -> Result<Map, Status> {
     Map::decode(bytes).map_err(|error| Status::invalid_argument(format!("{what}: {error}")))
+}
+
+fn decode(bytes: &[u8]) -> Result<Value, Status> {
+    Value::decode(bytes).map_err(|error| Status::invalid_argument(error.to_string()))
+}
+
+fn decode_args(bytes: &[u8]) -> Result<Args, Status> {
+    Args::decode(bytes).map_err(|error| Status::invalid_argument(format!("the arguments: {error}")))
 }
 
 fn data(map: &Map) -> Reply<Data> {
@@ -72,7 +82,7 @@ impl Agents for Service {
 
     async fn pillar(&self, request: Request<PillarRequest>) -> Reply<Data> {
         let (node, agent) = (&self.0, Agent::confirmed(&self.0, &request).await?);
-        let (id, PillarRequest { jid, grains, saltenv, pillarenv, overrides, external }) =
+        let (id, PillarRequest { jid, grains, saltenv, pillarenv, overrides, external, only }) =
             (agent.id.as_str(), request.into_inner());
         // Only an open job of its own lets an agent see an earlier revision.
         let view = node.view();
@@ -89,7 +99,10 @@ impl Agents for Service {
             overrides,
             external: decode_map(&external, "sources")?,
         };
-        data(&pillar::compile(node, id, query, &pins).await?)
+        let mut pillar = pillar::compile(node, id, query, &pins).await?;
+        let is_wanted = |key: &str| key == "_errors" || only.iter().any(|wanted| wanted == key);
+        pillar.retain(|key, _| only.is_empty() || key.as_str().is_some_and(is_wanted));
+        data(&pillar)
     }
 
     async fn master_settings(&self, request: Request<Empty>) -> Reply<Data> {
@@ -105,6 +118,44 @@ impl Agents for Service {
         Ok(Response::new(Empty {}))
     }
 
+    async fn read_mine(&self, request: Request<MineRequest>) -> Reply<Data> {
+        let (agent, request) = (Agent::confirmed(&self.0, &request).await?, request.into_inner());
+        let (targeting, functions) = (request.targeting.unwrap_or_default(), decode(&request.functions)?);
+        let query = MineQuery { target: targeting.expression(), target_type: targeting.kind, functions };
+        data(&mine::read(&self.0, Some(agent.id.as_str()), &query).await?)
+    }
+
+    async fn update_mine(&self, request: Request<MineUpdate>) -> Reply<Empty> {
+        let agent = Agent::confirmed(&self.0, &request).await?;
+        let MineUpdate { clear, forget, entries, .. } = request.into_inner();
+        let entries = entries.into_iter().map(|(name, entry)| Ok((name, decode(&entry)?)));
+        let entries = entries.collect::<Result<_, Status>>()?;
+        mine::change(&self.0, agent.id.as_str(), MineChange { clear, forget, entries }).await?;
+        Ok(Response::new(Empty {}))
+    }
+
+    async fn peer_publish(&self, request: Request<PeerRequest>) -> Reply<Data> {
+        let (node, agent) = (&self.0, Agent::confirmed(&self.0, &request).await?);
+        let PeerRequest { request_id, targeting, function, args, timeout } = request.into_inner();
+        let (targeting, args) = (targeting.unwrap_or_default(), decode_args(&args)?);
+        let job =
+            PeerJob { target: targeting.expression(), target_type: targeting.kind, function, args, timeout };
+        let published = peers::publish(node, agent.id.as_str(), &request_id, &job).await?;
+        match published.filter(|published| !published.targets.is_empty()) {
+            Some(published) => {
+                data(&peers::returns(node, agent.id.as_str(), published.jid, peers::wait_of(&job)).await?)
+            }
+            None => data(&Map::new()),
+        }
+    }
+
+    async fn peer_run(&self, request: Request<PeerRunRequest>) -> Reply<Data> {
+        let (agent, request) = (Agent::confirmed(&self.0, &request).await?, request.into_inner());
+        let value =
+            peers::run(&self.0, agent.id.as_str(), &request.function, decode_args(&request.args)?).await?;
+        Ok(Response::new(Data { cbor: value.encode().into() }))
+    }
+
     async fn deliver_part(&self, request: Request<ReturnPart>) -> Reply<Empty> {
         self.0.check_disk()?;
         self.commit(request, Action::StorePart).await
@@ -116,9 +167,13 @@ impl Agents for Service {
 
     async fn record(&self, request: Request<RecordRequest>) -> Reply<JobRef> {
         self.0.check_disk()?;
-        let (agent, RecordRequest { request_id, user, function, args }) =
+        let (agent, RecordRequest { request_id, user, function, args, schedule, metadata }) =
             (Agent::of(&request)?, request.into_inner());
         let targeting = Some(Targeting::new("glob", &agent.id.as_str().into()));
+        // A master of the first level would drop the field, and so store another job.
+        let schedule =
+            if self.0.view().level()? > brine_proto::level::FIRST { schedule } else { String::new() };
+        decode_map(&metadata, "metadata")?;
         // An agent cannot pose as one of the masters' users, or take over another's request.
         let job = Job {
             jid: Jid::now().0,
@@ -126,6 +181,8 @@ impl Agents for Service {
             function,
             args,
             targeting,
+            schedule,
+            metadata,
             ..Job::default()
         };
         let request_id = Hash::of(&[&agent.public_key[..], &request_id].concat()).into();

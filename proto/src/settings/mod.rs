@@ -3,7 +3,9 @@
 mod access;
 mod automation;
 mod cluster;
+mod duties;
 mod general;
+mod git;
 mod python;
 mod rendering;
 mod sites;
@@ -78,6 +80,8 @@ pub static TOPICS: &[(&str, &[Setting])] = &[
     ("Access and the HTTP API", access::SETTINGS),
     ("Events and automation", automation::SETTINGS),
     ("Files, pillar and rendering", rendering::SETTINGS),
+    ("Git", git::SETTINGS),
+    ("Schedules, beacons, mine and peers", duties::SETTINGS),
     ("Sites", sites::SETTINGS),
     ("States and modules", states::SETTINGS),
     ("Python", python::SETTINGS),

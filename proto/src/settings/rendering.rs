@@ -37,7 +37,7 @@ pub const SETTINGS: &[Setting] = &[
     setting("pillar_merge_lists", Both, Bool, "false", "Whether a later list adds to an earlier one, rather than replacing it."),
     setting("pillar_includes_override_sls", Both, Bool, "false", "Whether included pillar files win over the file that includes them."),
     setting("pillar_safe_render_error", Both, Bool, "true", "Whether an agent is told only where a pillar file failed, and the master's log why."),
-    setting("ext_pillar", Both, List, "[]", "External pillar sources: `cmd_yaml`, `cmd_json`, `file_tree`, `stack` and `gpg`."),
+    setting("ext_pillar", Both, List, "[]", "External pillar sources: `cmd_yaml`, `cmd_json`, `file_tree`, `git`, `stack` and `gpg`."),
     setting("on_demand_ext_pillar", Both, TextList, "[]", "The external sources that `pillar.ext` may ask, with options of the agent's choosing."),
     setting("ext_pillar_first", Both, Bool, "false", "Whether external sources are read before the pillar files, which then see and override them."),
     setting("exclude_ext_pillar", Both, TextList, "[]", "Kinds of external pillar source to skip."),

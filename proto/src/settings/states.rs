@@ -17,7 +17,6 @@ pub const SETTINGS: &[Setting] = &[
     setting("lock_saltenv", Agent, Bool, "false", "Refuse a `saltenv` other than the one in the settings."),
     setting("pillar_raise_on_missing", Both, Bool, "false", "Make `pillar.get` fail for a missing key that has no default."),
     setting("pillar_mask_output", Agent, Bool, "true", "Whether `pillar.items` hides values unless told `unmask=True`."),
-    setting("mine_functions", Agent, Map, "{}", "The functions whose results `mine.update` keeps, on a masterless machine."),
     setting("backup_mode", Agent, Text, "''", "With `minion`, the old version of each file that a state replaces is kept under `file_backup` in the cache."),
     setting("obfuscate_templates", Agent, Bool, "false", "Report no diffs of managed files."),
     setting("hash_type", Both, Choice(&["md5", "sha1", "sha224", "sha256", "sha384", "sha512"]), "sha256", "The hash that `cp.hash_file` reports. Brine itself always compares files by SHA-256."),

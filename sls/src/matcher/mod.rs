@@ -87,6 +87,17 @@ impl Target {
     pub fn uses_pillar(&self) -> bool {
         self.0.any_leaf(&|test| matches!(test, Test::Pillar(_)))
     }
+
+    /// Whether it compares pillar with anything but an exact value.
+    pub fn has_pillar_pattern(&self) -> bool {
+        self.0.any_leaf(&|test| match test {
+            Test::Pillar(Lookup { comparison: Comparison::Regex, .. }) => true,
+            Test::Pillar(Lookup { comparison: Comparison::Glob, expression, .. }) => {
+                expression.contains(['*', '?', '['])
+            }
+            _ => false,
+        })
+    }
 }
 
 impl Test {

@@ -5,7 +5,7 @@ use std::io;
 use brine_proto::wire::{ChangeKeys, Enrol, Key, KeyState, KeysOutcome, Refusal};
 
 use super::automation::events;
-use super::{Answer, Applied, audit, jobs, refuse, sites};
+use super::{Answer, Applied, audit, jobs, mine, refuse, sites};
 use crate::transaction::Transaction;
 use crate::{Change, Read, slots};
 
@@ -106,6 +106,7 @@ fn remove_if_listed(state: &mut Transaction, listed: &Key, now: u64) -> io::Resu
         // The next machine to take this id inherits nothing.
         state.delete(slots::automation::last_start(&key.id));
         state.delete(slots::facts(&key.id));
+        mine::clear(state, &key.id)?;
         for jid in state.open_jobs_of(&key.id)? {
             jobs::expire_target(state, jid, &key.id, "its key was removed", now)?;
         }

@@ -8,6 +8,7 @@ pub mod custody;
 pub mod jobs;
 mod keys;
 mod logins;
+pub mod mine;
 pub mod sites;
 
 use std::io;
@@ -72,6 +73,7 @@ fn dispatch(state: &mut Transaction, action: Action, speaker: Option<Speaker>, n
         (Action::Custody(custody), None) => custody::apply(state, custody, now),
         (Action::Automation(command), speaker) => automation::apply(state, command, speaker, now),
         (Action::Publish(publish), None) => jobs::publish(state, publish, now),
+        (Action::UpdateMine(update), None) => mine::update(state, &update),
         (Action::Expire(expire), None) => jobs::expire(state, &expire, now),
         (Action::Evict(evict), None) => jobs::evict(state, &evict.jids),
         (Action::CommitRevision(commit), None) => content::commit(state, commit, now),

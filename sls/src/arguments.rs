@@ -1,8 +1,9 @@
 //! Turning the words of a command line into a function's typed arguments.
 
 use brine_proto::call::split_named;
-use brine_proto::{Args, Jid};
-use brine_sls::yaml;
+use brine_proto::{Args, Jid, Value};
+
+use crate::yaml;
 
 /// `name=value` is a named argument. Values are typed as YAML, but for those named in `kept_as_text`.
 pub fn parse(words: &[impl AsRef<str>], kept_as_text: &[String]) -> Args {
@@ -20,9 +21,20 @@ pub fn parse(words: &[impl AsRef<str>], kept_as_text: &[String]) -> Args {
     args
 }
 
+/// The same for a list in which only some are words. The others keep their types.
+pub fn parse_mixed(values: Vec<Value>) -> Args {
+    let mut args = Args::default();
+    for value in values {
+        let one = value.as_str().map_or_else(|| Args::from_list([value.clone()]), |word| parse(&[word], &[]));
+        args.positional.extend(one.positional);
+        args.named.extend(one.named);
+    }
+    args
+}
+
 #[cfg(test)]
 mod tests {
-    use brine_proto::{Value, map};
+    use brine_proto::map;
 
     use super::*;
 
