@@ -1,8 +1,8 @@
 # Every recipe runs with the tools and the shared build folder that scripts/with-tools sets up.
 WITH := scripts/with-tools
-DEMO := $(WITH) sh -c 'examples/demo "$$CARGO_TARGET_DIR/debug"'
+DEMO := $(WITH) sh -c 'exec "$$CARGO_TARGET_DIR/debug/brine" demo $(if $(KEEP),--keep)'
 
-.PHONY: demo test integrations lint build bench campaign
+.PHONY: demo test integrations lint build bench campaign package
 
 ## Three masters and five agents apply examples/, lose their leader, and gain two sites. KEEP=1 leaves them running.
 demo: build
@@ -29,6 +29,11 @@ lint:
 	$(WITH) --tests mypy tests/conformance/run tests/harness tests/formulas
 	$(WITH) --tests mypy tests/differential cli/testdata
 	$(WITH) --tests mypy --strict modules/python
+
+## Debian and RPM packages of a release build, in dist/.
+package:
+	$(WITH) cargo build --locked --release
+	$(WITH) --packages sh -c 'packaging/build "$$CARGO_TARGET_DIR/release" dist'
 
 bench:
 	$(WITH) cargo bench --locked --bench trees --bench failover --bench sites --bench roll

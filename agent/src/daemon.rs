@@ -41,6 +41,7 @@ async fn serve(runner: Runner) -> Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let (link, (sender, events)) = (runner.link.clone(), mpsc::channel(EVENTS_QUEUED_MAX));
     let (mut jobs, mut connection) = (Jobs::recover(runner)?, Connection::new(&link, sender));
+    _ = sd_notify::notify(false, &[sd_notify::NotifyState::Ready]);
     tokio::select! {
         _ = terminate.recv() => Ok(()),
         _ = interrupt.recv() => Ok(()),

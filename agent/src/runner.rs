@@ -105,6 +105,8 @@ impl Runner {
         let mut child = tokio::process::Command::new("/proc/self/exe")
             .arg0("brine-agent")
             .args(["--job", &Jid(job.jid).to_string()])
+            // What a job starts must not speak to systemd in the agent's name.
+            .env_remove("NOTIFY_SOCKET")
             .stdin(Stdio::piped())
             .stdout(self.journal.begin(job.jid)?)
             .spawn()?;

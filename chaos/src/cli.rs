@@ -1,6 +1,5 @@
 //! The command line of `brine chaos`.
 
-use std::ffi::OsString;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -18,13 +17,11 @@ use crate::scenario::{self, BUILT_IN, Scenario};
 
 const VIOLATED: u8 = 1;
 const NOT_JUDGED: u8 = 2;
-const USAGE: u8 = 64;
 const CALLED_OFF: u8 = 130;
 
 /// Break a throwaway cluster of real masters and agents, and check that Brine kept its promises.
 #[derive(Parser)]
-#[command(name = "brine chaos", bin_name = "brine chaos")]
-enum Command {
+pub enum Command {
     /// Run scenarios; exit with 1 on a violation, and with 2 if a run could not be judged
     Run(RunFlags),
     /// List the built-in scenarios and the faults, or print one scenario
@@ -42,7 +39,7 @@ enum Command {
 }
 
 #[derive(clap::Args)]
-struct RunFlags {
+pub struct RunFlags {
     /// A built-in scenario or a YAML file; several take turns
     #[arg(value_name = "SCENARIO", required = true)]
     scenarios: Vec<String>,
@@ -82,20 +79,19 @@ struct RunFlags {
 }
 
 #[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
-enum Format {
+pub enum Format {
     #[default]
     Text,
     Json,
 }
 
-/// Takes the arguments after `brine chaos`, and returns the exit code.
-pub fn main(args: &[OsString]) -> u8 {
-    let outcome = match Command::try_parse_from([&["brine chaos".into()], args].concat()) {
-        Ok(Command::Run(flags)) => flags.run(),
-        Ok(Command::List { scenario }) => list(scenario.as_deref()).map(|()| 0),
-        Ok(Command::Check { folder, out }) => check(&folder, out),
-        Ok(Command::Conduct { folder }) => conduct(&folder).map(|()| 0),
-        Err(error) => error.print().map(|()| if error.use_stderr() { USAGE } else { 0 }).map_err(Into::into),
+/// Returns the exit code.
+pub fn main(command: Command) -> u8 {
+    let outcome = match command {
+        Command::Run(flags) => flags.run(),
+        Command::List { scenario } => list(scenario.as_deref()).map(|()| 0),
+        Command::Check { folder, out } => check(&folder, out),
+        Command::Conduct { folder } => conduct(&folder).map(|()| 0),
     };
     outcome.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");

@@ -59,6 +59,7 @@ fn stand_by(invocation: &Invocation, pid_setting: &str) -> anyhow::Result<Exit> 
     SigSet::from_iter(STOP_SIGNALS).thread_block()?;
     let idle = |_| {
         tracing::info!("the masters do this service's work themselves, so it can be disabled");
+        _ = sd_notify::notify(false, &[sd_notify::NotifyState::Ready]);
         Ok(SigSet::from_iter(STOP_SIGNALS).wait().map(drop)?)
     };
     start(invocation, Role::Master, pid_setting, idle, None)

@@ -4,12 +4,14 @@ mod account;
 mod call;
 mod check;
 mod daemon;
+mod demo;
 mod doctor;
 mod exit;
 mod flags;
 mod fleet;
 mod links;
 mod logging;
+mod manuals;
 mod master;
 pub mod operator;
 mod output;
@@ -34,6 +36,9 @@ const AGENT_COMMANDS: &[Command] = &[
     }),
 ];
 
+const AGENT_DOCTOR: Command =
+    command("doctor", "", DOCTOR_ABOUT, &|invocation| doctor::run(invocation, None));
+
 /// The commands that only `brine` holds, but for those that need the master's own code.
 const COMMANDS: &[Command] = &[
     command("exec", "salt", "Run a function on agents", &fleet::exec::run),
@@ -49,27 +54,37 @@ const COMMANDS: &[Command] = &[
     command("login", "", "Log in, so that later commands need no password", &fleet::login::log_in),
     command("logout", "", "End that login, on every master", &fleet::login::log_out),
     command("api", "salt-api", "", &daemon::api),
+    command("demo", "", "Show a throwaway fleet at work, through the loss of its leader", &demo::run),
     command("syndic", "salt-syndic", "", &daemon::syndic),
 ];
 
 /// `brine`. The master and `chaos` are handed in, so that this crate and `brine-agent` link none of them.
-pub fn brine(master: &Master, chaos: fn(&[std::ffi::OsString]) -> u8) -> ! {
+pub fn brine<Chaos: clap::Parser>(master: &Master, chaos: fn(Chaos) -> u8) -> ! {
     let run_cluster = |invocation: &_| fleet::cluster::run(invocation, master);
     let run_master = |invocation: &_| daemon::run(invocation, Role::Master, master.run, master.check);
     let run_doctor = |invocation: &_| doctor::run(invocation, Some(master));
     let run_chaos =
-        |invocation: &flags::Invocation| Ok(exit::Exit::from_retcode(chaos(&invocation.args).into()));
+        |invocation: &flags::Invocation| Ok(exit::Exit::from_retcode(chaos(invocation.parse(&[])?).into()));
     let own = [
         command("cluster", "", "Watch, upgrade, change, back up and repair the masters", &run_cluster),
         command("master", "salt-master", "Run the master", &run_master),
         command("doctor", "", DOCTOR_ABOUT, &run_doctor),
         command("chaos", "", "Break a throwaway fleet, and check that it kept its promises", &run_chaos),
     ];
-    programs::dispatch("brine", &[COMMANDS, &own, AGENT_COMMANDS].concat()).at_once()
+    let commands = [COMMANDS, &own, AGENT_COMMANDS].concat();
+    let write_manuals = |invocation: &_| {
+        let agent_commands = [AGENT_COMMANDS, &[AGENT_DOCTOR]].concat();
+        let programs = [
+            ("brine", "Salt's masters and commands, as a cluster that survives any machine", &commands[..]),
+            ("brine-agent", "Brine's program for managed machines", &agent_commands[..]),
+        ];
+        manuals::run(invocation, &programs)
+    };
+    programs::dispatch("brine", &[&commands[..], &[command("manuals", "", "", &write_manuals)]].concat())
+        .at_once()
 }
 
 /// `brine-agent`.
 pub fn brine_agent() -> ExitCode {
-    const DOCTOR: Command = command("doctor", "", DOCTOR_ABOUT, &|invocation| doctor::run(invocation, None));
-    programs::dispatch("brine-agent", &[AGENT_COMMANDS, &[DOCTOR]].concat()).into()
+    programs::dispatch("brine-agent", &[AGENT_COMMANDS, &[AGENT_DOCTOR]].concat()).into()
 }

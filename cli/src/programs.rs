@@ -3,10 +3,11 @@
 use std::ffi::OsString;
 use std::path::Path;
 
+use anyhow::Context;
 use brine_proto::suggest;
 
 use crate::exit::{self, Exit, Stop};
-use crate::flags::Invocation;
+use crate::flags::{Grammar, Invocation};
 use crate::output::say;
 use crate::settings;
 use crate::{AGENT_COMMANDS, links, logging, version};
@@ -15,11 +16,11 @@ type Run<'a> = &'a dyn Fn(&Invocation) -> anyhow::Result<Exit>;
 
 #[derive(Clone, Copy)]
 pub struct Command<'a> {
-    name: &'static str,
+    pub name: &'static str,
     /// Empty if Salt has no such command.
-    salt_name: &'static str,
+    pub salt_name: &'static str,
     /// Empty if the help leaves it out.
-    about: &'static str,
+    pub about: &'static str,
     run: Run<'a>,
 }
 
@@ -60,7 +61,14 @@ fn salt_names(commands: &[Command]) -> Vec<&'static str> {
 impl Command<'_> {
     fn start(&self, name: String, args: Vec<OsString>) -> anyhow::Result<Exit> {
         let program = if self.salt_name.is_empty() { self.name } else { self.salt_name };
-        (self.run)(&Invocation { name, program, args })
+        (self.run)(&Invocation { name, program, args, wants_grammar: false })
+    }
+
+    /// Its flags and subcommands, as a command of this name.
+    pub fn grammar(&self, name: &'static str) -> anyhow::Result<clap::Command> {
+        let asking = Invocation { name: name.into(), program: name, args: Vec::new(), wants_grammar: true };
+        let ending = (self.run)(&asking).err().with_context(|| format!("{name} reads no flags"))?;
+        Ok(ending.downcast::<Grammar>()?.0.name(name))
     }
 }
 

@@ -76,6 +76,8 @@ async fn serve(settings: Arc<Settings>, options: Options) -> Result<()> {
     let store = Store::open(&options.state_dir(), move |change| listening.announce(change))?;
     let (data_dir, spoken) = (options.data_dir.clone(), options.level());
     let store = Arc::new(store.guarding_level(move |level| level::mark_data(&data_dir, spoken, level))?);
+    // Before the cluster is formed, or the first of its masters could not be started.
+    _ = sd_notify::notify(false, &[sd_notify::NotifyState::Ready]);
     let cluster = tokio::select! {
         cluster = Cluster::start(config, store.clone(), &desk.waiting) => cluster?,
         () = told_to_stop() => return Ok(()),

@@ -30,7 +30,7 @@ impl Repository {
             .split(' ')
             .map(|arg| arg.replace("ROOT", self.root()).into())
             .collect();
-        Invocation { name: "brine check".to_owned(), program: "check", args }
+        Invocation { name: "brine check".to_owned(), program: "check", args, wants_grammar: false }
     }
 
     /// Whether it passed, and all that it prints.

@@ -25,19 +25,28 @@ pub struct Invocation {
     /// Its name in Salt, or else its subcommand.
     pub program: &'static str,
     pub args: Vec<OsString>,
+    /// The command is to do nothing, and end with its [`Grammar`].
+    pub wants_grammar: bool,
 }
+
+#[derive(Debug, thiserror::Error)]
+#[error("only the flags of {} were asked for", .0.get_name())]
+pub struct Grammar(pub clap::Command);
 
 impl Invocation {
     /// Reads the flags. Help, versions and mistakes end the command with a [`Stop`].
     pub fn parse<T: Parser>(&self, foreign: &[Foreign]) -> anyhow::Result<T> {
         let mut command = T::command()
-            .bin_name(&self.name)
             .infer_long_args(true)
             .args_override_self(true)
             .allow_negative_numbers(true)
             .next_help_heading(None)
             .args(own_flags())
             .args(foreign.iter().map(Foreign::as_arg));
+        if self.wants_grammar {
+            return Err(Grammar(command).into());
+        }
+        command = command.bin_name(&self.name);
         let has_flag = |flag: &str| self.args.iter().take_while(|arg| *arg != "--").any(|arg| arg == flag);
         if has_flag("--version") {
             return finish(&version::line(&self.name));

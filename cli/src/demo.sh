@@ -1,12 +1,10 @@
-#!/usr/bin/env bash
-# Usage: [KEEP=1] demo FOLDER_WITH_BRINE
-# Three masters and five agents on loopback apply this folder's tree, and lose their leader in mid-run.
+# `brine demo` runs this in bash, with its own path and a temporary folder that holds the examples.
+# Three masters and five agents on loopback apply that tree, and lose their leader in mid-run.
 # Then two lower sites join them.
-# Everything is written under one temporary folder.
+# Everything is written under the folder, which goes at the end. With KEEP=1, that is at Ctrl-C.
 set -euo pipefail
 
-examples=$(cd "$(dirname "$0")" && pwd)
-demo=$(mktemp -d "${TMPDIR:-/tmp}/brine-demo.XXXXXX")
+brine=$1 demo=$2
 subnet=127.77.$(($$ % 250))
 top="[$subnet.1, $subnet.2, $subnet.3]"
 masters=(master1 master2 master3)
@@ -15,8 +13,8 @@ agents=("${web[@]}" db1 db2)
 declare -A sites=([east]=web4 [west]=db3)
 declare -A pids
 
-"$1/brine" links "$demo/bin" > /dev/null
-ln -s "$(realpath "$1/brine")" "$demo/bin/brine"
+"$brine" links "$demo/bin" > /dev/null
+ln -s "$brine" "$demo/bin/brine"
 export PATH=$demo/bin:$PATH SALT_CONFIG_DIR=$demo/master1
 
 clean_up() {
@@ -61,7 +59,6 @@ count_is() { [[ $("${@:3}" | grep -cE "$2") == "$1" ]]; }
 restarts() { cat "$demo"/machines/web*/var/log/shop.log; }
 
 step "Starting three masters"
-cp -r "$examples/salt" "$examples/pillar" "$demo"
 secret=$(head -c 24 /dev/urandom | base64)
 for number in 1 2 3; do
     mkdir "$demo/master$number"
