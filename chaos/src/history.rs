@@ -26,6 +26,7 @@ pub enum Record {
     Leader(Leader),
     Exit(Exit),
     Ledger(Ledger),
+    Automated(Automated),
     Replicas(Replicas),
     Recovery(Recovery),
     /// Why the tool itself could not go on.
@@ -86,10 +87,32 @@ pub enum Action {
         version: Option<u64>,
         secrets: Vec<String>,
     },
+    /// Without an error, the event or the orchestration was acknowledged.
+    Trigger {
+        kind: Trigger,
+        token: String,
+    },
     /// The user's own states.
     Apply {
         agent: String,
     },
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Trigger {
+    Reaction,
+    Orchestration,
+}
+
+/// What a site's automation has left in its job cache.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Automated {
+    pub site: String,
+    /// How many jobs echo each token.
+    pub jobs: BTreeMap<String, usize>,
+    /// When each scheduled run was due.
+    pub due: Vec<String>,
 }
 
 pub type Fates = BTreeMap<String, Fate>;
@@ -244,6 +267,7 @@ pub struct History {
     pub leaders: Vec<Leader>,
     pub exits: Vec<Exit>,
     pub ledgers: Vec<Ledger>,
+    pub automated: Vec<Automated>,
     pub replicas: Vec<Replicas>,
     /// The last record of a run that went to its end.
     pub recovery: Option<Recovery>,
@@ -275,6 +299,7 @@ impl History {
             Record::Leader(leader) => self.leaders.push(leader),
             Record::Exit(exit) => self.exits.push(exit),
             Record::Ledger(ledger) => self.ledgers.push(ledger),
+            Record::Automated(tally) => self.automated.push(tally),
             Record::Replicas(replicas) => self.replicas.push(replicas),
             Record::Recovery(recovery) => self.recovery = Some(recovery),
             Record::Trouble(trouble) => self.troubles.push(trouble),

@@ -22,6 +22,7 @@ pub const BUILT_IN: &[(&str, &str)] = built_in![
     "agent-restarts",
     "backlog",
     "keys",
+    "automation",
     "disks",
     "membership",
     "upgrade",
@@ -87,6 +88,7 @@ pub enum Activity {
     Pillar,
     Files,
     Tree,
+    Automation,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -157,8 +159,9 @@ impl Default for Site {
 
 impl Default for Workload {
     fn default() -> Self {
-        use Activity::{Files, Jobs, Keys, Lookups, Pillar, Tree};
-        let mix = [(Jobs, 4), (Lookups, 2), (Keys, 5), (Pillar, 3), (Files, 2), (Tree, 2)].into();
+        use Activity::{Automation, Files, Jobs, Keys, Lookups, Pillar, Tree};
+        let mix =
+            [(Jobs, 4), (Lookups, 2), (Keys, 5), (Pillar, 3), (Files, 2), (Tree, 2), (Automation, 1)].into();
         Self { clients: 12, every: Duration::from_millis(100), minimum: 0, mix, tree: None }
     }
 }
@@ -212,6 +215,11 @@ impl Scenario {
         };
         let mix = self.workload.mix.clone().into_iter();
         mix.filter(|(activity, weight)| *weight > 0 && is_possible(activity)).collect()
+    }
+
+    /// Whether its masters have a reactor and a schedule.
+    pub fn automates(&self) -> bool {
+        self.mix().iter().any(|(activity, _)| *activity == Activity::Automation)
     }
 
     pub fn validate(&self) -> Result<()> {

@@ -5,7 +5,7 @@ use std::fmt::{self, Display, Formatter};
 use serde::Serialize;
 
 use crate::faults::{Kind, Target};
-use crate::history::{Action, Change, Fate, Fates, KeyState, Operation, Tree};
+use crate::history::{Action, Change, Fate, Fates, KeyState, Operation, Tree, Trigger};
 
 /// A variant's name as files spell it.
 fn spell(word: &impl Serialize, formatter: &mut Formatter) -> fmt::Result {
@@ -22,7 +22,7 @@ macro_rules! spelled_as_in_files {
     )*};
 }
 
-spelled_as_in_files!(Kind, Target, KeyState, Tree);
+spelled_as_in_files!(Kind, Target, KeyState, Tree, Trigger);
 
 impl Display for Fate {
     fn fmt(&self, formatter: &mut Formatter) -> fmt::Result {
@@ -54,6 +54,7 @@ impl Operation {
             Action::UseKey { .. } => "key use".to_owned(),
             Action::Edit { tree, .. } => format!("{tree} edit"),
             Action::Read { tree, .. } => format!("{tree} read"),
+            Action::Trigger { kind, .. } => kind.to_string(),
             Action::Apply { .. } => "state.apply".to_owned(),
         }
     }
@@ -69,6 +70,7 @@ impl Operation {
             Action::UseKey { id, .. } => format!("use the key of {id}"),
             Action::Edit { tree, version } => format!("publish version {version} of the {tree}"),
             Action::Read { tree, agent, .. } => format!("read the {tree} on {agent}"),
+            Action::Trigger { kind, token } => format!("set off the {kind} {token}"),
             Action::Apply { agent } => format!("apply the tree on {agent}"),
         }
     }

@@ -93,6 +93,7 @@ async fn serve(settings: Arc<Settings>, options: Options) -> Result<()> {
     tasks.spawn(jobs::outage::record_forever(node.clone()));
     tasks.spawn(agents::serve(node.clone(), listener, desk));
     tasks.spawn(sites::take_part(node.clone()));
+    tasks.spawn(crate::automation::take_part(node.clone())?);
     tasks.spawn(jobs::sweep_forever(node.clone()));
     tasks.spawn(crate::events::tell_of_presence(node.clone()));
     tasks.spawn(agents::preseed::take_in_forever(node.clone()));

@@ -39,6 +39,7 @@ pub struct Options {
     pub max_event_size: usize,
     pub agent_event_rate: f64,
     pub presence_events: bool,
+    pub reactor_worker_threads: usize,
     pub syndic_forward_events: Vec<String>,
     pub keep_jobs_seconds: u64,
     pub job_cache_bytes: u64,

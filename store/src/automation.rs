@@ -28,6 +28,11 @@ pub trait ReadAutomation: Read {
         Ok(duties)
     }
 
+    /// Whether the reactor's cursor is being kept up.
+    fn has_reactor(&self) -> io::Result<bool> {
+        Ok(self.duties()?.iter().any(|duties| !duties.reactor.is_empty()))
+    }
+
     fn reactor_mark(&self) -> io::Result<ReactorMark> {
         Ok(self.get(&at::reactor_mark())?.unwrap_or_default())
     }

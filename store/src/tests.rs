@@ -1,3 +1,4 @@
+mod automation;
 mod sites;
 
 use std::collections::BTreeMap;

@@ -106,7 +106,7 @@ fn a_mixed_run_keeps_every_promise_and_leaves_nothing_behind() {
         .unwrap()
         .succeeded()
         .json();
-    for name in ["keys-linearizable", "content-linearizable", "at-most-once", "recovery"] {
+    for name in ["keys-linearizable", "content-linearizable", "at-most-once", "automation-once", "recovery"] {
         assert_eq!(promise(&summary, name)["status"], "held", "{name}");
     }
     assert!(bench.is_clean());

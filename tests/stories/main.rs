@@ -1,6 +1,7 @@
 //! End-to-end stories on real processes. They show the promises in docs/architecture.md.
 
 mod authority;
+mod automation;
 mod bad_input;
 mod chaos;
 mod checks;
@@ -9,6 +10,7 @@ mod damage;
 mod draining;
 mod durability;
 mod enrolment;
+mod events;
 mod formats;
 mod job_cache;
 mod jobs;

@@ -1,6 +1,7 @@
 //! Judging a history. It is a pure function of the records, and a safety verdict never rests on how long
 //! anything took, only on what ended before what began.
 
+mod automation;
 mod content;
 mod fleet;
 mod jobs;
@@ -16,13 +17,14 @@ use crate::history::{History, Micros};
 type Check = fn(&History, &mut Finding);
 
 /// Each promise's name, what it says, and what its evidence is counted in.
-const PROMISES: [(&str, &str, &str, Check); 11] = [
+const PROMISES: [(&str, &str, &str, Check); 12] = [
     ("keys-linearizable", "Keys are linearizable", "operation", keys::linearizable),
     ("content-linearizable", "Pillar and files are linearizable", "operation", content::linearizable),
     ("acknowledged-stays", "No acknowledged job or return is lost", "look-up", jobs::acknowledged_stays),
     ("results-arrive", "A finished job's result reaches the cluster", "result", jobs::results_arrive),
     ("at-most-once", "No job ran twice", "effect", jobs::at_most_once),
     ("expired-never-ran", "No job reported as expired ever ran", "report", jobs::expired_never_ran),
+    ("automation-once", "Reactions, steps and scheduled runs happen once", "job", automation::happens_once),
     ("own-pillar", "No pillar reached the wrong agent", "read", content::own_pillar),
     ("revoked-keys", "No deleted or rejected key worked", "attempt", keys::revoked_keys_fail),
     ("equal-replicas", "Replicas end with equal state hashes", "master", fleet::equal_replicas),

@@ -189,3 +189,24 @@ fn the_fleet_must_last_recover_and_agree() {
     history.recovery = Some(Recovery { began: 4, ended: 9, stuck: Some("no leader".into()) });
     assert_eq!(broken(&history), [("equal-replicas", vec![]), ("no-crash", vec![]), ("recovery", vec![])]);
 }
+
+#[test]
+fn a_reaction_step_or_scheduled_run_must_happen_once() {
+    let trigger = |kind| Action::Trigger { kind, token: "t".into() };
+    let is_broken = |operation, jobs: &[(&str, usize)], due: &[&str]| {
+        let jobs = jobs.iter().map(|(token, times)| (token.to_string(), *times)).collect();
+        let tally =
+            Automated { site: "s".into(), jobs, due: due.iter().map(|due| due.to_string()).collect() };
+        !broken(&History { automated: vec![tally], ..history([operation]) }).is_empty()
+    };
+    let (reaction, steps) =
+        (done(0, 1, trigger(Trigger::Reaction)), done(0, 1, trigger(Trigger::Orchestration)));
+    assert!(!is_broken(reaction.clone(), &[("t", 1), ("scheduled", 2)], &["3", "6"]));
+    assert!(is_broken(reaction.clone(), &[], &[]));
+    assert!(is_broken(reaction.clone(), &[("t", 2)], &[]));
+    assert!(!is_broken(failed(0, 1, trigger(Trigger::Reaction)), &[], &[]));
+    assert!(!is_broken(steps.clone(), &[("t/1", 1), ("t/2", 1)], &[]));
+    assert!(is_broken(steps, &[("t/1", 1)], &[]));
+    assert!(is_broken(reaction.clone(), &[("t", 1)], &["3", "3"]));
+    assert!(is_broken(reaction, &[("t", 1), ("scheduled", 2)], &["3"]));
+}

@@ -119,6 +119,9 @@ fn configure(plan: &Plan, site: &Site, host: &Host, hosts: &[Host]) -> Result<()
             // The checker must find every job at the end, whatever the clocks did.
             "keep_jobs_seconds": 0,
         })));
+        if plan.scenario.automates() {
+            fixed.extend(object(crate::workload::automation::settings()));
+        }
         let defaults = json!({"log_level": "info", "cluster_log_bytes": LOG_BYTES, "timeout": 3, "gather_job_timeout": 3});
         ("master", defaults, &plan.scenario.master_settings)
     } else {

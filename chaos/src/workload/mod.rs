@@ -1,5 +1,6 @@
 //! The clients: users who keep running Brine's commands on every master, whatever goes wrong.
 
+pub mod automation;
 mod content;
 mod jobs;
 mod keys;
@@ -41,6 +42,7 @@ impl<'a> Workload<'a> {
         for master in lab.all(Role::Master) {
             content::install(lab, master)?;
             jobs::install_state(master)?;
+            automation::install(master)?;
         }
         Ok(Self {
             lab,
@@ -70,6 +72,7 @@ impl Client<'_, '_> {
                 Activity::Keys => self.touch_keys(via),
                 Activity::Pillar => self.touch_content(via, Tree::Pillar),
                 Activity::Files => self.touch_content(via, Tree::Files),
+                Activity::Automation => self.automate(via),
                 Activity::Tree => self.apply_users_tree(via),
             }?;
             self.lab.commands_ended.fetch_add(1, Ordering::Relaxed);
@@ -94,6 +97,9 @@ impl Client<'_, '_> {
             lab.until(&format!("{} lists keys", master.name), || self.list_keys(master))?;
         }
         self.audit_jobs()?;
+        if lab.plan.scenario.automates() {
+            self.audit_automation()?;
+        }
         lab.all(Role::Master).into_iter().try_for_each(|master| self.audit_content(master))
     }
 

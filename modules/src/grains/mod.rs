@@ -34,7 +34,7 @@ pub fn gather(settings: &Settings) -> Result<Map, Error> {
     Ok(grains)
 }
 
-pub(crate) fn built_in(settings: &Settings) -> Map {
+pub fn built_in(settings: &Settings) -> Map {
     let mut grains = identity(settings);
     grains.extend(os::grains());
     grains.extend(system::grains(settings));

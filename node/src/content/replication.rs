@@ -250,8 +250,9 @@ pub async fn keep_bodies(node: Arc<Node>, tree: Tree) -> anyhow::Result<()> {
 /// The manifests of the kept revisions and of the open jobs.
 pub fn pins_in_use(view: &View, tree: Tree) -> io::Result<Vec<Bytes>> {
     let mut pins: Vec<_> = view.revisions(tree)?.into_iter().map(|revision| revision.manifest).collect();
-    for jid in view.open_jobs()? {
-        let job_pins = view.job(jid)?.and_then(|job| job.pins).unwrap_or_default();
+    let jobs = view.open_jobs()?.into_iter().map(|jid| view.job(jid));
+    for job in jobs.chain(brine_store::ReadAutomation::open_runs(view)?.into_iter().map(|run| Ok(run.job))) {
+        let job_pins = job?.and_then(|job| job.pins).unwrap_or_default();
         pins.push(if tree == Tree::Files { job_pins.files } else { job_pins.pillar });
     }
     Ok(pins)

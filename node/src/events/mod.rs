@@ -5,19 +5,23 @@ mod follow;
 mod payload;
 mod upkeep;
 
+use std::sync::Arc;
+
 use brine_proto::wire::automation::Change;
 use brine_proto::wire::command::Action;
 use brine_proto::wire::outcome::Result as Answer;
 use brine_proto::wire::{
-    Automation, Command, Empty, FROM_AGENT_BYTES_MAX, NewEvent, SendEventsRequest, Speaker,
+    Automation, Command, Empty, FROM_AGENT_BYTES_MAX, Job, NewEvent, RunReply, SendEventsRequest, Speaker,
 };
-use brine_proto::{Event, Hash, Map, level};
+use brine_proto::{Event, Hash, Jid, Map, Return, Value, level};
 use brine_store::{Read, ReadAutomation};
 use bytes::Bytes;
+use tokio::sync::oneshot;
 use tonic::Status;
 
 pub use admission::{Throttle, check_sender};
-pub use follow::{Heard, Stream, follow, follow_tags, serve};
+pub use follow::{Heard, Reader, Stream, follow, follow_tags, serve};
+pub use payload::of_run;
 pub use upkeep::{sweep, tell_of_presence};
 
 use crate::node::Node;
@@ -76,6 +80,24 @@ pub async fn fire_once(node: &Node, request_id: Bytes, events: &[Event]) -> Resu
     node.check_disk()?;
     let events = events.iter().map(|event| node.checked_event(event)).collect::<Result<_, _>>()?;
     node.automate(request_id, firing(events)).await.map(drop)
+}
+
+/// Fires `salt/run/JID/new` and `ret` for a call that is in no job cache. The call does not wait for them.
+pub async fn tell_of_call(node: Arc<Node>, job: Job, outcome: oneshot::Receiver<Result<RunReply, Status>>) {
+    let tag = |end| format!("salt/run/{}/{end}", Jid(job.jid));
+    if !node.has_events() || fire(&node, &tag("new"), of_run(&job, None)).await.is_err() {
+        return;
+    }
+    let returned = match outcome.await {
+        Ok(Ok(RunReply { value, retcode, .. })) => {
+            let fits = value.len() + job.args.len() < node.event_bytes_max() / 2;
+            let value = if fits { Value::decode(&value).unwrap_or_default() } else { "VALUE_TRIMMED".into() };
+            Return { success: retcode == 0, ..Return::ok(value) }
+        }
+        Ok(Err(status)) => Return::failed(status.message()),
+        Err(_) => Return::failed("its caller has gone"),
+    };
+    _ = fire(&node, &tag("ret"), of_run(&job, Some(returned))).await;
 }
 
 /// Fires all of an agent's events, or none.

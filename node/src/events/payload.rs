@@ -57,6 +57,7 @@ fn of_return(job: &Job, id: &str, Return { value, retcode, success, outputter }:
         "user" => &job.user,
     };
     data.extend(outputter.map(|name| ("out".into(), name.into())));
+    data.extend((!job.schedule.is_empty()).then(|| ("schedule".into(), job.schedule.as_str().into())));
     data
 }
 

@@ -40,8 +40,7 @@ fn forgettable(view: &View, now: u64, keep: u64, bytes_max: u64) -> io::Result<O
         return Ok(None);
     }
     // What the reactor has yet to see gives way only to size.
-    let has_reactor = view.duties()?.iter().any(|duties| !duties.reactor.is_empty());
-    let reacted = if has_reactor { view.reactor_mark()?.cursor } else { log.last };
+    let reacted = if view.has_reactor()? { view.reactor_mark()?.cursor } else { log.last };
     let room = if log.bytes > bytes_max { bytes_max - bytes_max / SLACK } else { bytes_max };
     let (mut through, mut bytes) = (log.forgotten, log.bytes);
     while through - log.forgotten < FORGOTTEN_AT_ONCE_MAX

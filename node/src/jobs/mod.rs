@@ -8,7 +8,7 @@ mod sweep;
 mod targeting;
 mod watch;
 
-pub use publish::{publish, publish_as};
+pub use publish::{publish, publish_as, published};
 pub use standing::{may_answer, reports, shown};
 pub use sweep::sweep_forever;
 pub use targeting::{Finding, Found, find, matches_for_parent, resolve};

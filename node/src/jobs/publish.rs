@@ -145,7 +145,7 @@ fn address(found: Vec<Found>, ambiguous: Vec<String>) -> Publish {
 }
 
 /// The targets as committed, which are another master's choice if it was asked first.
-async fn published(node: &Node, jid: u64, warnings: Vec<String>) -> Result<Published, Status> {
+pub async fn published(node: &Node, jid: u64, warnings: Vec<String>) -> Result<Published, Status> {
     if node.view().progress(jid)?.is_none() {
         node.barrier().await?;
     }

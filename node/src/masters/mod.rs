@@ -34,7 +34,7 @@ const REDIAL_PAUSE: Duration = Duration::from_millis(250);
 const SPEAKS_EVERY: u32 = 2;
 const SILENCE_MAX: u32 = 12;
 
-static RUN: LazyLock<u64> = LazyLock::new(brine_proto::wire::random_id);
+pub static RUN: LazyLock<u64> = LazyLock::new(brine_proto::wire::random_id);
 
 pub async fn take_part(node: Arc<Node>) -> Result<()> {
     let routes = Routes::new(MastersServer::new(service::Service(node.clone())))

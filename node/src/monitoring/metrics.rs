@@ -6,7 +6,7 @@
 use std::io;
 
 use brine_proto::VERSION;
-use brine_store::Read;
+use brine_store::{Read, ReadAutomation};
 use prometheus_client::metrics::counter::Counter;
 use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
@@ -41,6 +41,9 @@ metrics! {
     jobs_published: Counter = Counter::default(), "Jobs published through this master";
     job_reports: Counter = Counter::default(), "Returns and other endings that agents handed to this master";
     events_refused: Counter = Counter::default(), "Times that this master refused an agent's events for their tag, size or rate";
+    reactions: Counter = Counter::default(), "Jobs and runs that this master started as the reactor";
+    reactions_failed: Counter = Counter::default(), "Reactions that this master could not render or start";
+    runs_adopted: Counter = Counter::default(), "Orchestrations and other runs that this master took over from a lost one";
     agent_sessions: Counter = Counter::default(), "Sessions that agents opened with this master";
     agent_moves: Counter = Counter::default(), "Times that this master asked an agent to go to another";
     login_failures: Counter = Counter::default(), "Passwords that were refused";
@@ -72,6 +75,8 @@ const GAUGES: &[(&str, &str, Reading)] = &[
     ("agents_connected", "Agents connected to this master", |node| Ok(node.presence.own_sessions())),
     ("keys_unaccepted", "Keys that are pending, denied or rejected", |node| Ok(node.view().totals()?.unaccepted_keys)),
     ("jobs_open", "Jobs with a queued or running target", |node| Ok(node.view().open_jobs()?.len() as u64)),
+    ("runs_open", "Orchestrations and other runs that have not ended", |node| node.view().open_run_count()),
+    ("event_log_bytes", "The size of the event log", |node| Ok(node.view().event_log()?.bytes)),
     ("job_cache_bytes", "The size of the job cache", |node| Ok(node.view().totals()?.job_cache_bytes)),
     ("sites_below", "Sites below this one, at any depth", |node| Ok(sites::atlas(node)?.below.len() as u64)),
     ("sites_unreachable", "Those of them that are out of contact", unreachable_sites),

@@ -14,7 +14,7 @@ use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status};
 
 use super::{Desk, agent_list, asker, status, user};
-use crate::automation::{rollouts, runs};
+use crate::automation::rollouts;
 use crate::content::{self, Author};
 use crate::events;
 use crate::masters::changes;
@@ -33,8 +33,7 @@ impl Operations for Desk {
     async fn await_run(&self, request: Request<JobRef>) -> Reply<RunReply> {
         let (node, jid) = (self.current_node().await?, request.get_ref().jid);
         asker(&request)?.may_follow(&node, jid).await?;
-        let returned = runs::result(&node, jid).await?;
-        Ok(Response::new(runners::reply(returned)))
+        runners::look_in(&node, jid).await.map(Response::new)
     }
 
     async fn get_rollout(&self, request: Request<JobRef>) -> Reply<Rollout> {

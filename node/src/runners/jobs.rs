@@ -50,6 +50,7 @@ fn summary(job: &Job) -> Map {
 struct Cached {
     job: Job,
     reports: Vec<TargetReport>,
+    on_master: bool,
 }
 
 impl Cached {
@@ -57,17 +58,26 @@ impl Cached {
         let Jid(jid) = jid.parse().map_err(|error| Status::invalid_argument(format!("{error}")))?;
         let node = context.node.clone();
         let load = move |view: View| {
+            let on_master = view.progress(jid)?.is_some_and(|progress| progress.on_master);
             view.job(jid)?
-                .map(|job| Ok(Self { job, reports: crate::jobs::reports(&node, &view, jid)? }))
+                .map(|job| Ok(Self { job, on_master, reports: crate::jobs::reports(&node, &view, jid)? }))
                 .transpose()
         };
         context.node.read(load).await
     }
 
     fn returns(&self) -> impl Iterator<Item = (&String, Option<Return>)> {
-        self.reports
-            .iter()
-            .map(|report| (&report.agent, report.ending.as_ref().and_then(|ending| ending.to_return())))
+        // As in Salt, a runner's result comes with its call.
+        let with_call = |returned: Return| match self.on_master {
+            true => Return {
+                value: crate::events::of_run(&self.job, Some(returned.clone())).into(),
+                outputter: None,
+                ..returned
+            },
+            false => returned,
+        };
+        let returned = move |report: &TargetReport| report.ending.as_ref()?.to_return().map(with_call);
+        self.reports.iter().map(move |report| (&report.agent, returned(report)))
     }
 
     /// Salt's description, and under `Missing` the status of each target that has not returned.

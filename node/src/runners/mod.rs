@@ -1,25 +1,28 @@
 //! `salt-run`: functions that run on a master.
 
+mod calling;
+mod events;
 mod jobs;
 mod keys;
 mod manage;
 mod python;
+mod state;
+mod test;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::Duration;
 
 use brine_modules::Arguments;
 use brine_modules::arguments::Signature;
-use brine_proto::wire::{
-    PublishRequest, Published, RunReply, RunRequest, Targeting, WatchRequest, request_id,
-};
+use brine_proto::wire::{PublishRequest, Published, Targeting, WatchRequest, request_id};
 use brine_proto::{Args, Map, Return, Value, suggest};
 use futures_util::StreamExt;
 use futures_util::future::BoxFuture;
 use tonic::Status;
 
-use crate::access::{Form, User};
+pub use calling::{call_in, is_orchestration, is_replayable, look_in, not_repeated, run, run_as};
+
+use crate::automation::{DELIVERY_MARGIN, Journal};
 use crate::jobs::Found;
 use crate::node::Node;
 
@@ -50,52 +53,25 @@ const fn runner<R: Runner>(names: &'static [&'static str]) -> Entry {
 
 fn entries() -> impl Iterator<Item = (&'static str, &'static Entry)> {
     const OWN: &[Entry] = &[runner::<Documentation>(&["doc.runner"])];
-    let entries = [OWN, jobs::RUNNERS, keys::RUNNERS, manage::RUNNERS, python::RUNNERS].into_iter().flatten();
+    let entries = [
+        OWN,
+        events::RUNNERS,
+        jobs::RUNNERS,
+        keys::RUNNERS,
+        manage::RUNNERS,
+        python::RUNNERS,
+        state::ORCHESTRATIONS,
+        state::RUNNERS,
+        test::RUNNERS,
+    ]
+    .into_iter()
+    .flatten();
     entries.flat_map(|entry| entry.names.iter().map(move |name| (*name, entry)))
-}
-
-/// [`run`], if the user's rules allow it.
-pub async fn run_as(node: Arc<Node>, user: &User, request: RunRequest) -> Result<RunReply, Status> {
-    let args = Args::decode(&request.args).unwrap_or_default();
-    user.may_call(&node.settings, Form::Runner, &request.function, &args)?;
-    run(node, user.name.clone(), request).await
-}
-
-pub async fn run(node: Arc<Node>, user: String, request: RunRequest) -> Result<RunReply, Status> {
-    let (context, RunRequest { function, args, may_have_run, .. }) = (Context { node, user }, request);
-    let invalid =
-        |error| Status::invalid_argument(format!("Passed invalid arguments to {function}: {error}"));
-    let args = Args::decode(&args).map_err(|error| invalid(error.into()))?;
-    let returned = match entries().find(|(name, _)| *name == function) {
-        Some((_, entry)) => (entry.start)(context, args).map_err(invalid)?.await?,
-        None if may_have_run => {
-            let message = format!(
-                "the master was lost while it had {function}, which may have run; it is not repeated"
-            );
-            return Err(Status::failed_precondition(message));
-        }
-        None => {
-            let name = function.clone();
-            let returned = context.in_fresh_python(move |runners| runners.run(&name, args)).await?;
-            returned
-                .map_err(|refusal| Status::unimplemented(refusal.unwrap_or_else(|| unavailable(&function))))?
-        }
-    };
-    Ok(reply(returned))
-}
-
-pub fn reply(Return { value, retcode, outputter, .. }: Return) -> RunReply {
-    RunReply {
-        value: value.encode().into(),
-        retcode,
-        outputter: outputter.unwrap_or_default(),
-        ..RunReply::default()
-    }
 }
 
 /// Whether an agent answers a function that takes no arguments.
 pub async fn answers(node: &Arc<Node>, user: String, id: &str, function: &str) -> Result<bool, Status> {
-    let context = Context { node: node.clone(), user };
+    let context = Context::new(node.clone(), user);
     let agents = context.in_contact(&context.find("list", &vec![id.to_owned()].into()).await?);
     Ok(!context.ask(agents, function, &Timeouts::default()).await?.is_empty())
 }
@@ -110,6 +86,10 @@ fn unavailable(function: &str) -> String {
 struct Context {
     node: Arc<Node>,
     user: String,
+    /// Set in a run, which another master may replay.
+    journal: Option<Arc<Journal>>,
+    /// The same each time that an operator repeats this call.
+    request_id: Option<bytes::Bytes>,
 }
 
 /// How long to wait for agents. The defaults are the master's settings.
@@ -169,7 +149,10 @@ impl Context {
             deliver_within_ms: timeout_ms.saturating_add(DELIVERY_MARGIN.as_millis() as u64),
             ..PublishRequest::default()
         };
-        let Published { jid, targets, .. } = crate::jobs::publish(node, self.user.clone(), request).await?;
+        let Published { jid, targets, .. } = match &self.journal {
+            Some(journal) => journal.publish(&journal.next_key("job"), &request).await?,
+            None => crate::jobs::publish(node, self.user.clone(), request).await?,
+        };
         let mut answers: BTreeMap<_, _> = targets.into_iter().map(|agent| (agent, None)).collect();
         if answers.is_empty() {
             return Ok(answers);
@@ -186,9 +169,6 @@ impl Context {
         Ok(answers)
     }
 }
-
-/// Covers a wait that stretches over a failover.
-const DELIVERY_MARGIN: Duration = Duration::from_secs(60);
 
 /// Describes every runner.
 #[derive(Arguments)]

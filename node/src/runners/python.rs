@@ -84,9 +84,7 @@ impl Cluster for Master {
     }
 
     fn run(&self, runner: &str, args: Args) -> crate::Result<Value> {
-        let entry = entries().find(|(name, _)| *name == runner).map(|(_, entry)| entry);
-        let entry = entry.ok_or_else(|| anyhow::anyhow!("'{runner}' is not available."))?;
-        Ok(self.wait_for((entry.start)(self.context.clone(), args)?)?.value)
+        Ok(self.wait_for(self.context.call(runner, args))?.value)
     }
 
     fn publish(&self, job: Publication) -> crate::Result<Map> {
