@@ -29,15 +29,10 @@ pub fn call(settings: Settings, job: Job) -> Result<Return> {
         let upstream = Arc::new(Remote::new(client.clone(), 0, None, Arc::default()));
         let machine = Machine { settings: link.settings.clone(), grains: Arc::new(grains), upstream };
         let result = tokio::task::spawn_blocking(move || brine_modules::run(&machine, &job)).await?;
-        if let Err(error) = enter_in_job_cache(&client, record, &result).await {
+        let ending = ending_within(result.clone(), link.options.max_return_bytes, "`max_return_bytes`");
+        if let Err(error) = client.enter_in_job_cache(record, ending).await {
             tracing::warn!("this call is not in the job cache: {error}");
         }
         Ok(result)
     })
-}
-
-async fn enter_in_job_cache(client: &Client, record: RecordRequest, result: &Return) -> std::io::Result<()> {
-    let job = client.send(record, |mut agents, record| async move { agents.record(record).await }).await?;
-    let ending = ending_within(result.clone(), client.link.options.max_return_bytes, "`max_return_bytes`");
-    client.deliver(job.jid, ending).await
 }

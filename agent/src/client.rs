@@ -10,7 +10,7 @@ use anyhow::{Context, ensure};
 use brine_proto::Event;
 use brine_proto::net::{Keepalive, describe, is_transient};
 use brine_proto::wire::{
-    Ending, EnrolRequest, RETURN_PART_BYTES, Report, ReturnPart, SendEventsRequest, request_id,
+    Ending, EnrolRequest, RETURN_PART_BYTES, RecordRequest, Report, ReturnPart, SendEventsRequest, request_id,
 };
 use parking_lot::Mutex;
 use tonic::Status;
@@ -83,6 +83,12 @@ impl Client {
         let request =
             SendEventsRequest { request_id: request_id(), events: events.iter().map(Into::into).collect() };
         self.send(request, |mut agents, sent| async move { agents.send_events(sent).await }).await.map(drop)
+    }
+
+    /// Hands over a job that was started on this machine, with its ending.
+    pub async fn enter_in_job_cache(&self, record: RecordRequest, ending: Ending) -> io::Result<()> {
+        let job = self.send(record, |mut agents, record| async move { agents.record(record).await }).await?;
+        self.deliver(job.jid, ending).await
     }
 
     /// Hands over an ending of any size, and returns once the cluster has committed it.

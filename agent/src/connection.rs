@@ -39,6 +39,7 @@ impl<'a> Connection<'a> {
             *self.link.preferred.lock() = Some(master.address.clone());
             let ended = self.converse(&master).await;
             *self.link.preferred.lock() = None;
+            self.link.session.send_replace(None);
             if began.elapsed() > STEADY_AFTER {
                 self.backoff = Backoff::default();
             }
@@ -112,6 +113,7 @@ impl<'a> Connection<'a> {
                     self.link.learn(&news.masters);
                     // So that a retired root commands nothing here, even before the next handshake.
                     _ = news.roots.map(|roots| self.link.trust.follow(&roots));
+                    self.link.session.send_if_modified(|held| held.replace(master.clone()).is_none());
                     if std::mem::take(&mut is_new) || self.trouble.is_some() {
                         self.announce(master);
                     }

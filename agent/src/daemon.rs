@@ -9,6 +9,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::mpsc;
 
 use crate::connection::Connection;
+use crate::duties::Duties;
 use crate::jobs::Jobs;
 use crate::journal::Journal;
 use crate::link::Link;
@@ -41,12 +42,14 @@ async fn serve(runner: Runner) -> Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let (link, (sender, events)) = (runner.link.clone(), mpsc::channel(EVENTS_QUEUED_MAX));
     let (mut jobs, mut connection) = (Jobs::recover(runner)?, Connection::new(&link, sender));
+    let mut duties = Duties::new(jobs.refreshed.subscribe())?;
     _ = sd_notify::notify(false, &[sd_notify::NotifyState::Ready]);
     tokio::select! {
         _ = terminate.recv() => Ok(()),
         _ = interrupt.recv() => Ok(()),
         ended = jobs.run(events) => ended.context("the agent failed"),
         () = connection.keep() => Ok(()),
+        () = duties.keep() => Ok(()),
         () = prune_forever(&link.options) => Ok(()),
     }
 }

@@ -68,7 +68,7 @@ pub fn run_job(start_logging: fn(&Settings)) -> Result<()> {
     let runner = Runner {
         grains: Arc::new(brief.grains),
         pillar: Arc::new(Mutex::new(brief.pillar.map(|pillar| (pillar_source(&job), Arc::new(pillar))))),
-        journal: Journal::open(&link.options)?,
+        journal: if job.schedule.is_empty() { Journal::open } else { Journal::of_own_jobs }(&link.options)?,
         link,
     };
     let runtime = crate::runtime()?;
@@ -79,11 +79,12 @@ pub fn run_job(start_logging: fn(&Settings)) -> Result<()> {
 
 /// On a full disk the result goes straight to the cluster. The process stays until one or the other has it.
 async fn run_and_store(runner: Runner, job: Job) {
-    let jid = job.jid;
+    let (jid, is_known) = (job.jid, job.schedule.is_empty());
     let ending = runner.clone().run_here(job).await;
     while let Err(error) = runner.journal.finish(jid, &ending) {
         tracing::warn!("cannot save the result of job {}: {error}", brine_proto::Jid(jid));
-        if runner.client().deliver(jid, ending.clone()).await.is_ok() {
+        // No master knows a scheduled job yet, and its process must not hold up the next run for ever.
+        if !is_known || runner.client().deliver(jid, ending.clone()).await.is_ok() {
             return;
         }
         tokio::time::sleep(STORE_RETRY_PAUSE).await;

@@ -13,7 +13,7 @@ use brine_proto::wire::{
     Empty, Ending, Facts, FromAgent, Hello, Job, JobRef, Report, TargetStatus, Verdict, random_id,
 };
 use brine_proto::{Jid, VERSION};
-use tokio::sync::mpsc;
+use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 
 use crate::remote::refresh_marker;
@@ -21,7 +21,7 @@ use crate::runner::Runner;
 
 /// Past this, offers are left for later: they come again on the next connection, or expire.
 const JOBS_MAX: usize = 4096;
-const PROCESSES_MAX: usize = 256;
+pub const PROCESSES_MAX: usize = 256;
 /// A larger return would hold up the session, so it goes over another connection.
 pub const SESSION_RETURN_BYTES: usize = 64 << 10;
 const DELIVERY_RETRY_PAUSE: Duration = Duration::from_secs(10);
@@ -53,6 +53,8 @@ enum Step {
 
 pub struct Jobs {
     runner: Runner,
+    /// The runner again, after each refresh of grains or pillar.
+    pub refreshed: watch::Sender<Runner>,
     /// New for each run of the agent, so that a job is never granted to two runs.
     claimant: u64,
     table: BTreeMap<u64, Stage>,
@@ -64,6 +66,7 @@ impl Jobs {
     pub fn recover(runner: Runner) -> std::io::Result<Self> {
         let left = runner.journal.jobs()?;
         let mut jobs = Self {
+            refreshed: watch::Sender::new(runner.clone()),
             runner,
             claimant: random_id(),
             table: BTreeMap::new(),
@@ -271,5 +274,6 @@ impl Jobs {
             Ok(Err(error)) => tracing::error!("keeping the old grains: {error}"),
             Err(panic) => tracing::error!("keeping the old grains: {panic}"),
         }
+        self.refreshed.send_replace(self.runner.clone());
     }
 }

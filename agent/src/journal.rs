@@ -2,13 +2,14 @@
 //!
 //! `JID.lock` is locked for as long as the job's process lives, so a restarted agent can wait for it.
 //! `JID.ending` is its result, a protobuf `Ending`, kept until the cluster has committed it.
+//! `JID.record` is how a job that the agent started itself is to enter the job cache.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::io;
 use std::path::PathBuf;
 
-use brine_proto::wire::{Ending, TargetStatus};
+use brine_proto::wire::{Ending, RecordRequest, TargetStatus};
 use brine_proto::{Jid, disk};
 use bytes::Bytes;
 use prost::Message;
@@ -22,7 +23,15 @@ pub struct Journal {
 
 impl Journal {
     pub fn open(options: &Options) -> io::Result<Self> {
-        let folder = options.data_dir.join("jobs");
+        Self::at(options.data_dir.join("jobs"))
+    }
+
+    /// For the jobs that the agent starts by itself, whose ids no master knows.
+    pub fn of_own_jobs(options: &Options) -> io::Result<Self> {
+        Self::at(options.data_dir.join("scheduled"))
+    }
+
+    fn at(folder: PathBuf) -> io::Result<Self> {
         disk::create_private_dir(&folder)?;
         Ok(Self { folder })
     }
@@ -43,6 +52,14 @@ impl Journal {
         let lock = File::create_new(self.path(jid, "lock"))?;
         lock.lock()?;
         Ok(lock)
+    }
+
+    pub fn note(&self, jid: u64, record: &RecordRequest) -> io::Result<()> {
+        disk::write_durably(&self.path(jid, "record"), &record.encode_to_vec())
+    }
+
+    pub fn record(&self, jid: u64) -> Option<RecordRequest> {
+        RecordRequest::decode(Bytes::from(fs::read(self.path(jid, "record")).ok()?)).ok()
     }
 
     pub fn finish(&self, jid: u64, ending: &Ending) -> io::Result<()> {
@@ -67,7 +84,7 @@ impl Journal {
 
     /// A removal that fails or is lost only means that the ending is reported again.
     pub fn forget(&self, jid: u64) {
-        for kind in ["lock", "ending"] {
+        for kind in ["record", "lock", "ending"] {
             _ = fs::remove_file(self.path(jid, kind));
         }
     }

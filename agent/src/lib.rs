@@ -5,6 +5,7 @@ mod client;
 mod connection;
 mod daemon;
 mod doctor;
+mod duties;
 mod fleet;
 mod job_process;
 mod jobs;

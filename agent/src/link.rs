@@ -38,6 +38,8 @@ pub struct Link {
     learned: Mutex<Vec<Address>>,
     /// The master to try first: the one that the daemon's session is with.
     pub preferred: Mutex<Option<Address>>,
+    /// The master that the daemon has a session with.
+    pub session: tokio::sync::watch::Sender<Option<Master>>,
 }
 
 /// A master that has said what it thinks of this agent's key.
@@ -67,9 +69,15 @@ impl Link {
             configured,
             learned: Mutex::new(options.learned_masters()),
             preferred: Mutex::default(),
+            session: Default::default(),
             settings: Arc::new(settings),
             options,
         })
+    }
+
+    /// Whether the jobs that the agent starts by itself use this machine's own roots.
+    pub fn is_masterless(&self) -> bool {
+        self.settings.get("file_client").is_some_and(|client| client.as_str() == Some("local"))
     }
 
     /// Remembers the masters that the cluster lists. They are tried after the configured ones.

@@ -6,7 +6,7 @@ use std::process::{ExitStatus, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
-use brine_modules::Machine;
+use brine_modules::{LocalUpstream, Machine};
 use brine_proto::wire::{Ending, Job, RETURN_BYTES_MAX};
 use brine_proto::{Args, Jid, Map, Return, Value};
 use brine_sls::matcher::{Subject, Target};
@@ -38,7 +38,8 @@ impl Runner {
     }
 
     fn machine(&self, job: &Job) -> Machine {
-        let pins = Some(job.pins.clone().unwrap_or_default());
+        // A job that the agent starts by itself asks for the current content.
+        let pins = job.schedule.is_empty().then(|| job.pins.clone().unwrap_or_default());
         // Whoever sends a job in an outage cannot wait for the outage to end.
         let client = if job.no_quorum {
             Arc::new(Client::new(self.link.clone(), Duration::ZERO))
@@ -80,8 +81,10 @@ impl Runner {
             true => (SESSION_RETURN_BYTES, "the limit without a quorum"),
             false => (limit, "`max_return_bytes`"),
         };
+        let is_masterless = !job.schedule.is_empty() && self.link.is_masterless();
         let run = move || {
             let result = match Args::decode(&job.args) {
+                Ok(args) if is_masterless => run_masterless(machine, &describe(job, args)),
                 Ok(args) => brine_modules::run(&machine, &describe(job, args)),
                 Err(error) => Return::failed(format!("The job's arguments cannot be read: {error}")),
             };
@@ -135,6 +138,13 @@ impl Runner {
             }
             tokio::time::sleep(READ_RETRY_PAUSE).await;
         }
+    }
+}
+
+fn run_masterless(machine: Machine, job: &brine_modules::Job) -> Return {
+    match LocalUpstream::new(machine.settings.clone()) {
+        Ok(roots) => brine_modules::run(&Machine { upstream: Arc::new(roots), ..machine }, job),
+        Err(error) => Return::failed(error.to_string()),
     }
 }
 

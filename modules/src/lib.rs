@@ -42,7 +42,7 @@ pub use brine_macros::{Arguments, function};
 pub use context::{Caller, Context, template_functions};
 pub use engine::{check_chunk, has_watch};
 pub use job::{Job, Machine, is_quick, is_read_only, is_unavailable, reads_content, run};
-pub use local::{LocalUpstream, compile_pillar, shared_settings};
+pub use local::{LocalUpstream, PillarSources, PillarWork, compile_pillar, shared_settings};
 pub use state::{Outcome, Plan, State, StateEntry, state};
 pub use support::Support;
 pub use table::{Effect, Function};

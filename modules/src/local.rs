@@ -34,6 +34,16 @@ pub fn shared_settings(settings: &Settings) -> Map {
     SHARED_SETTINGS.iter().filter_map(|&name| Some((name, settings.get(name)?.clone()))).collect()
 }
 
+/// What pillar templates can reach.
+pub struct PillarSources {
+    pub pillar_roots: Arc<dyn Files>,
+    pub file_roots: Arc<dyn Files>,
+    pub fleet: Option<Arc<dyn Fleet>>,
+}
+
+/// What is made of the sources: the pillar, or the merged top file.
+pub type PillarWork = fn(&pillar::Request) -> Map;
+
 /// Compiles one agent's pillar, with any problems under `_errors`.
 ///
 /// `id` is the one on the agent's key, and replaces whatever id the agent's grains claim.
@@ -41,9 +51,8 @@ pub fn compile_pillar(
     settings: &Arc<Settings>,
     id: &str,
     query: &PillarQuery,
-    pillar_roots: Arc<dyn Files>,
-    file_roots: Arc<dyn Files>,
-    fleet: Option<Arc<dyn Fleet>>,
+    PillarSources { pillar_roots, file_roots, fleet }: PillarSources,
+    work: PillarWork,
 ) -> Map {
     let mut settings = Settings::clone(settings);
     settings.0.insert("id", id);
@@ -73,7 +82,7 @@ pub fn compile_pillar(
         overrides: &query.overrides,
         functions: &|pillar| template_functions(Context::with_bridge(&machine, None, bridge.clone()), pillar),
     };
-    pillar::compile(&request).into_map()
+    work(&request)
 }
 
 /// An agent chooses these sources' options, so each must have been allowed by name.
@@ -125,14 +134,9 @@ impl Upstream for LocalUpstream {
 
     fn pillar(&self, query: &PillarQuery) -> io::Result<Map> {
         let id = self.setting("id").unwrap_or_default();
-        Ok(compile_pillar(
-            &self.settings,
-            id,
-            query,
-            self.pillar_roots.clone(),
-            self.file_roots.clone(),
-            None,
-        ))
+        let (pillar_roots, file_roots) = (self.pillar_roots.clone(), self.file_roots.clone());
+        let sources = PillarSources { pillar_roots, file_roots, fleet: None };
+        Ok(compile_pillar(&self.settings, id, query, sources, pillar::for_agent))
     }
 
     fn current_pillar(&self, grains: &Map) -> io::Result<Arc<Map>> {

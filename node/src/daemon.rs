@@ -101,6 +101,7 @@ async fn serve(settings: Arc<Settings>, options: Options) -> Result<()> {
     tasks.spawn(repair::scrub_forever(node.clone()));
     for tree in brine_proto::wire::TREES {
         tasks.spawn(content::watch_folders(node.clone(), tree));
+        tasks.spawn(content::git::fetch_forever(node.clone(), tree));
         tasks.spawn(content::keep_bodies(node.clone(), tree));
     }
     tokio::select! {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use brine_modules::PillarQuery;
+use brine_modules::{PillarQuery, PillarSources, PillarWork};
 use brine_proto::Map;
 use brine_proto::wire::{Pins, Tree};
 use tokio::sync::{Semaphore, oneshot};
@@ -40,12 +40,23 @@ pub async fn current(node: &Arc<Node>, id: &str, grains: Map) -> Result<Map, Sta
 }
 
 pub async fn compile(node: &Arc<Node>, id: &str, query: PillarQuery, pins: &Pins) -> Result<Map, Status> {
+    in_pool(node, id, query, pins, brine_sls::pillar::for_agent).await
+}
+
+pub async fn in_pool(
+    node: &Arc<Node>,
+    id: &str,
+    query: PillarQuery,
+    pins: &Pins,
+    work: PillarWork,
+) -> Result<Map, Status> {
     if ASKED_BY_PILLAR.try_get().unwrap_or(false) {
         return Err(Status::failed_precondition("a pillar template cannot ask for pillar, or target by it"));
     }
     let fleet = Some(OnMaster::fleet(node.clone(), Some(id), format!("pillar@{id}")));
     let pillar_roots = content::open(node, Tree::Pillar, &pins.pillar).await?;
     let file_roots = content::open(node, Tree::Files, &pins.files).await?;
+    let sources = PillarSources { pillar_roots, file_roots, fleet };
     let (settings, agent) = (node.settings.clone(), id.to_owned());
     let compiled = async {
         let turn = node.pillar.0.clone().acquire_owned().await.map_err(std::io::Error::other)?;
@@ -53,14 +64,7 @@ pub async fn compile(node: &Arc<Node>, id: &str, query: PillarQuery, pins: &Pins
         std::thread::Builder::new().name("pillar".into()).stack_size(STACK_BYTES).spawn(move || {
             // On Linux this applies to the calling thread alone.
             _ = rustix::process::setpriority_process(None, NICENESS);
-            _ = done.send(brine_modules::compile_pillar(
-                &settings,
-                &agent,
-                &query,
-                pillar_roots,
-                file_roots,
-                fleet,
-            ));
+            _ = done.send(brine_modules::compile_pillar(&settings, &agent, &query, sources, work));
             drop(turn);
         })?;
         pillar.await.map_err(|_| {

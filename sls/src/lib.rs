@@ -10,6 +10,7 @@ pub mod jinja;
 pub mod matcher;
 pub mod pillar;
 pub mod python;
+pub mod remotes;
 pub mod render;
 pub mod revision;
 pub mod roots;

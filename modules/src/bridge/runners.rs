@@ -78,6 +78,20 @@ impl Runners {
         })
     }
 
+    /// Runs an execution function on the master's machine.
+    pub fn call(&self, name: &str, args: Args, pillar: Map) -> Return {
+        self.0.set_pillar(Arc::new(pillar));
+        match self.0.call(name, args) {
+            Ok(value) => Return { retcode: self.0.retcode(), ..Return::ok(value) },
+            Err(error) => job::failed(name, &error),
+        }
+    }
+
+    /// The grains of the master's machine.
+    pub fn grains(&self) -> Map {
+        Map::clone(&self.0.grains())
+    }
+
     /// Each runner's help.
     pub fn docs(&self) -> Map {
         let catalogue = catalogue(&self.0, Kind::Runner, Origin::Tree);

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use brine_proto::wire::{
-    ContentChange, FolderBase, FolderState, FolderStatus, Mark, Revision, Tree, TreeRef,
+    ContentChange, FolderBase, FolderState, FolderStatus, Layers, Mark, Revision, Tree, TreeRef,
 };
 use brine_proto::{Hash, disk};
 use brine_raft::Lane;
@@ -20,7 +20,7 @@ use tonic::{Code, Status};
 use super::revisions::{self, Author};
 use super::scan::{self, Scan, Scanner};
 use super::standing::{Found, Standing, judge};
-use super::{replication, setting};
+use super::{layers, replication, setting};
 use crate::node::{Node, blocking};
 use crate::{masters, sites};
 
@@ -78,7 +78,8 @@ impl Folders {
 
     /// Makes `scan` the tree against which edits are told.
     pub(super) async fn rebase(&mut self, scan: &Scan, current: Option<&Revision>) -> io::Result<()> {
-        let in_step = current.map(mark).filter(|current| current.manifest[..] == scan.hash.0);
+        let in_step =
+            current.and_then(layers::folders_mark).filter(|current| current.manifest[..] == scan.hash.0);
         let held = in_step.unwrap_or(Mark { manifest: scan.hash.into(), number: 0 });
         self.save(FolderBase { held: Some(held), proposed: None, populated: scan.populated.clone() }).await
     }
@@ -96,7 +97,7 @@ impl Folders {
         let has_files = scan.manifest.bodies().next().is_some();
         let found =
             Found { manifest: &scan.hash.0, has_files, roots: &scan.roots, populated: &scan.populated };
-        judge(&self.base, &found, current.map(mark).as_ref())
+        judge(&self.base, &found, current.and_then(layers::folders_mark).as_ref())
     }
 
     async fn commit(
@@ -109,12 +110,21 @@ impl Folders {
     ) -> Result<Revision, Status> {
         node.check_disk()?;
         replication::stock(node, tree, scan.clone()).await?;
-        let held = over.map(mark).filter(|current| self.base.proposed.as_ref() == Some(current));
+        let held = over
+            .and_then(layers::folders_mark)
+            .filter(|current| self.base.proposed.as_ref() == Some(current));
         let proposed =
             Mark { manifest: scan.hash.into(), number: over.map_or(0, |current| current.number) + 1 };
         let (held, populated) = (held.or(self.base.held.clone()), self.base.populated.clone());
-        self.save(FolderBase { held, proposed: Some(proposed), populated }).await?;
-        let revision = revisions::commit(node, tree, (scan.hash, &scan.manifest), over, author).await?;
+        self.save(FolderBase { held, proposed: Some(proposed.clone()), populated }).await?;
+        let revision = match over.and_then(|current| current.layers.clone()) {
+            Some(current) => {
+                let changed =
+                    Layers { folders: proposed.manifest, folders_number: proposed.number, ..current };
+                layers::commit(node, tree, changed, over, author).await?
+            }
+            None => revisions::commit(node, tree, (scan.hash, &scan.manifest), None, over, author).await?,
+        };
         self.rebase(scan, Some(&revision)).await?;
         Ok(revision)
     }
@@ -157,10 +167,6 @@ impl Folders {
     }
 }
 
-fn mark(revision: &Revision) -> Mark {
-    Mark { manifest: revision.manifest.clone(), number: revision.number }
-}
-
 fn name_some(files: &[String]) -> String {
     let named = files[..files.len().min(FILES_NAMED_MAX)].join(", ");
     match files.len().saturating_sub(FILES_NAMED_MAX) {
@@ -197,6 +203,7 @@ async fn look_until_steady(node: &Arc<Node>, tree: Tree, must_settle: bool) -> R
 
 /// Commits the folders as they are now, if that is a fast-forward. The caller has passed a barrier.
 pub async fn sync(node: &Arc<Node>, tree: Tree) -> Result<FolderStatus, Status> {
+    node.content.shelf(tree).git.await_first_fetch().await;
     look_until_steady(node, tree, false).await
 }
 

@@ -119,12 +119,13 @@ pub(super) async fn mend(node: &Arc<Node>, tree: Tree) -> Result<Vec<String>, St
     blocking(move || stock.unmark_flawed()).await?;
     drop(stocking);
     for revision in node.view().revisions(tree)?.iter().rev() {
-        let manifest = hash(&revision.manifest)?;
-        if replication::hold(node, tree, manifest, None).await.is_ok() {
+        if replication::hold_revision(node, revision).await.is_ok() {
             continue;
         }
-        _ = take_from_folders(node, tree, manifest).await;
-        if let Err(status) = replication::hold(node, tree, manifest, None).await {
+        if let Some(folders) = super::layers::folders_mark(revision) {
+            _ = take_from_folders(node, tree, hash(&folders.manifest)?).await;
+        }
+        if let Err(status) = replication::hold_revision(node, revision).await {
             troubles.push(format!("revision {} is not whole: {}", revision.number, status.message()));
         }
     }

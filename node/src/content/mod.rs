@@ -1,6 +1,8 @@
 //! File roots and pillar roots as replicated revisions. The two trees are kept apart throughout.
 
 mod folders;
+pub mod git;
+pub mod layers;
 mod mending;
 mod pull;
 mod replication;
@@ -48,6 +50,7 @@ pub struct Shelf {
     folders: tokio::sync::Mutex<folders::Folders>,
     status: Mutex<FolderStatus>,
     home: PathBuf,
+    pub git: git::Git,
 }
 
 impl Content {
@@ -55,7 +58,8 @@ impl Content {
         check_roots(settings)?;
         let shelf = |tree: Tree| {
             let home = Stock::home(data_dir, tree);
-            Shelf::open(tree, home.clone()).with_context(|| format!("cannot open {}", home.display()))
+            Shelf::open(tree, home.clone(), git::Git::read(settings, tree)?)
+                .with_context(|| format!("cannot open {}", home.display()))
         };
         Ok(Self { files: shelf(Tree::Files)?, pillar: shelf(Tree::Pillar)? })
     }
@@ -69,7 +73,7 @@ impl Content {
 }
 
 impl Shelf {
-    fn open(tree: Tree, home: PathBuf) -> io::Result<Self> {
+    fn open(tree: Tree, home: PathBuf, git: git::Git) -> io::Result<Self> {
         let shelf = Self {
             tree,
             bodies: Bodies::open(home.join("bodies"))?,
@@ -79,6 +83,7 @@ impl Shelf {
             folders: folders::Folders::load(home.join("base"))?.into(),
             status: Mutex::new(FolderStatus { tree: tree.into(), ..FolderStatus::default() }),
             home,
+            git,
         };
         shelf.home.ancestors().take(3).try_for_each(brine_proto::disk::sync_dir)?;
         Ok(shelf)

@@ -15,7 +15,7 @@ use brine_store::Read;
 use tonic::Status;
 
 use super::scan::{self, Scan};
-use super::{hash, replication, revisions, setting};
+use super::{layers, replication, revisions, setting};
 use crate::node::{Node, blocking};
 
 pub async fn pull(node: &Arc<Node>, tree: Tree) -> Result<ContentChange, Status> {
@@ -24,16 +24,17 @@ pub async fn pull(node: &Arc<Node>, tree: Tree) -> Result<ContentChange, Status>
         revision: node.view().current_revision(tree)?,
         ..ContentChange::default()
     };
-    let Some(revision) = &change.revision else { return Ok(change) };
+    let revision = change.revision.as_ref().filter(|revision| layers::folders_mark(revision).is_some());
+    let Some(revision) = revision else { return Ok(change) };
     let shelf = node.content.shelf(tree);
     // Nothing damaged may reach the folders, from which it would be committed.
     super::scrub(node, tree, &mut Default::default()).await?;
     let mut folders = shelf.folders.lock().await;
-    replication::hold(node, tree, hash(&revision.manifest)?, None).await?;
+    replication::hold_revision(node, revision).await?;
     let failed =
         |error| Status::failed_precondition(format!("cannot pull into `{}`: {error}", setting(tree)));
     let pull = Arc::new(Pull {
-        wanted: revisions::manifest_of(node, Some(revision)).await?,
+        wanted: revisions::folders_of(node, Some(revision)).await?,
         found: folders.scan(node, tree).await.map_err(failed)?,
         roots: scan::roots(&node.settings, tree)?,
         bodies: shelf.bodies.clone(),

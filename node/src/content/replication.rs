@@ -12,7 +12,7 @@ use brine_proto::Hash;
 use brine_proto::bodies::BODIES_PER_REQUEST;
 use brine_proto::manifest::Manifest;
 use brine_proto::net::describe;
-use brine_proto::wire::{BodiesRequest, HoldRequest, Member, TREES, Tree};
+use brine_proto::wire::{self, BodiesRequest, HoldRequest, Member, TREES, Tree};
 use brine_raft::Lane;
 use brine_sls::Files;
 use brine_sls::revision::{BodySource, Revision};
@@ -105,6 +105,14 @@ pub async fn hold(node: &Arc<Node>, tree: Tree, hash: Hash, source: Option<u64>)
     }
     let node = node.clone();
     Ok(blocking(move || node.content.shelf(tree).mark_complete(hash)).await?)
+}
+
+/// The same for a revision, with the layers that it is merged from.
+pub async fn hold_revision(node: &Arc<Node>, revision: &wire::Revision) -> Result<(), Status> {
+    for manifest in Vec::from_iter(revision.manifests()) {
+        hold(node, revision.tree(), hash(manifest)?, None).await?;
+    }
+    Ok(())
 }
 
 /// A manifest alone, with no wait for its bodies.
@@ -216,7 +224,9 @@ pub fn holds_everything(node: &Node) -> bool {
         let is_here = |pin: &[u8]| {
             Hash::from_slice(pin).is_some_and(|hash| node.content.shelf(tree).complete.has(hash))
         };
-        node.view().revisions(tree).is_ok_and(|kept| kept.iter().all(|revision| is_here(&revision.manifest)))
+        node.view()
+            .revisions(tree)
+            .is_ok_and(|kept| kept.iter().flat_map(|revision| revision.manifests()).all(|pin| is_here(pin)))
     };
     node.cluster.has_quorum() && TREES.into_iter().all(holds_tree)
 }
@@ -231,7 +241,7 @@ pub async fn keep_bodies(node: Arc<Node>, tree: Tree) -> anyhow::Result<()> {
             troubles.iter().for_each(|trouble| tracing::error!("cannot mend the {tree} tree: {trouble}"));
         }
         for revision in node.view().revisions(tree)?.iter().rev() {
-            if let Err(status) = hold(&node, tree, hash(&revision.manifest)?, None).await {
+            if let Err(status) = hold_revision(&node, revision).await {
                 tracing::info!("revision {} is not here yet: {}", revision.number, status.message());
                 has_all = false;
             }
@@ -249,7 +259,8 @@ pub async fn keep_bodies(node: Arc<Node>, tree: Tree) -> anyhow::Result<()> {
 
 /// The manifests of the kept revisions and of the open jobs.
 pub fn pins_in_use(view: &View, tree: Tree) -> io::Result<Vec<Bytes>> {
-    let mut pins: Vec<_> = view.revisions(tree)?.into_iter().map(|revision| revision.manifest).collect();
+    let mut pins: Vec<_> =
+        view.revisions(tree)?.iter().flat_map(|revision| revision.manifests()).cloned().collect();
     let jobs = view.open_jobs()?.into_iter().map(|jid| view.job(jid));
     for job in jobs.chain(brine_store::ReadAutomation::open_runs(view)?.into_iter().map(|run| Ok(run.job))) {
         let job_pins = job?.and_then(|job| job.pins).unwrap_or_default();
@@ -310,7 +321,8 @@ mod tests {
     #[test]
     fn bodies_go_only_when_no_kept_or_recent_revision_needs_them() {
         let folder = tempfile::tempdir().unwrap();
-        let shelf = Shelf::open(Tree::Files, folder.path().join("content/files")).unwrap();
+        let git = crate::content::git::Git::read(&Default::default(), Tree::Files).unwrap();
+        let shelf = Shelf::open(Tree::Files, folder.path().join("content/files"), git).unwrap();
         let (old, kept) =
             (stock_revision(&shelf, &["shared", "dropped"]), stock_revision(&shelf, &["shared"]));
 

@@ -48,6 +48,7 @@ metrics! {
     agent_moves: Counter = Counter::default(), "Times that this master asked an agent to go to another";
     login_failures: Counter = Counter::default(), "Passwords that were refused";
     commit_failures: Counter = Counter::default(), "Writes that were given up for want of a quorum";
+    git_fetch_failures: Counter = Counter::default(), "Fetches of a git remote by this master that failed";
     commit_seconds: Histogram = seconds(), "How long writes through this master took to commit";
 }
 

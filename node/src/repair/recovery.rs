@@ -93,8 +93,10 @@ pub fn recover(settings: &Settings, user: &str) -> Result<Inventory> {
     ensure!(view.position()?.applied.is_some(), nothing());
     view.copy_to(|chunk| census.count(chunk))?;
     let is_whole = |revision: &Revision| {
-        Hash::from_slice(&revision.manifest)
-            .is_some_and(|hash| Stock::at(&options.data_dir, revision.tree()).has_all_of(hash))
+        let stock = Stock::at(&options.data_dir, revision.tree());
+        revision
+            .manifests()
+            .all(|manifest| Hash::from_slice(manifest).is_some_and(|hash| stock.has_all_of(hash)))
     };
     let lost = census.revisions.iter().filter(|revision| !is_whole(revision)).cloned().collect();
     let root = EndorsedKey::from_pem(&view.credentials()?.root)

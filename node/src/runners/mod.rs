@@ -1,11 +1,14 @@
 //! `salt-run`: functions that run on a master.
 
+mod cache;
 mod calling;
 mod events;
+mod fileserver;
 mod jobs;
 mod keys;
 mod manage;
 mod python;
+mod salt;
 mod state;
 mod test;
 
@@ -56,6 +59,8 @@ fn entries() -> impl Iterator<Item = (&'static str, &'static Entry)> {
     let entries = [
         OWN,
         events::RUNNERS,
+        cache::RUNNERS,
+        fileserver::RUNNERS,
         jobs::RUNNERS,
         keys::RUNNERS,
         manage::RUNNERS,
@@ -63,6 +68,7 @@ fn entries() -> impl Iterator<Item = (&'static str, &'static Entry)> {
         state::ORCHESTRATIONS,
         state::RUNNERS,
         test::RUNNERS,
+        salt::RUNNERS,
     ]
     .into_iter()
     .flatten();

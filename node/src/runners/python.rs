@@ -19,6 +19,27 @@ pub const RUNNERS: &[Entry] = &[
     runner::<Synced<2>>(&["saltutil.sync_renderers"]),
     runner::<Synced<3>>(&["saltutil.sync_runners"]),
     runner::<Synced<4>>(&["saltutil.sync_utils"]),
+    runner::<NothingToSync>(&[
+        "saltutil.sync_cache",
+        "saltutil.sync_clouds",
+        "saltutil.sync_eauth_tokens",
+        "saltutil.sync_engines",
+        "saltutil.sync_executors",
+        "saltutil.sync_fileserver",
+        "saltutil.sync_grains",
+        "saltutil.sync_output",
+        "saltutil.sync_proxymodules",
+        "saltutil.sync_queues",
+        "saltutil.sync_returners",
+        "saltutil.sync_roster",
+        "saltutil.sync_sdb",
+        "saltutil.sync_serializers",
+        "saltutil.sync_states",
+        "saltutil.sync_thorium",
+        "saltutil.sync_tops",
+        "saltutil.sync_wheel",
+        "saltutil.sync_wrapper",
+    ]),
     runner::<SyncAll>(&["saltutil.sync_all"]),
 ];
 
@@ -126,5 +147,16 @@ struct SyncAll {}
 impl Runner for SyncAll {
     async fn run(self, context: Context) -> Result<Return, Status> {
         Ok(Return::ok(context.news(&KINDS).await?))
+    }
+}
+
+/// Lists nothing, as masters run no modules of this kind.
+#[derive(Arguments)]
+#[arguments(lenient)]
+struct NothingToSync {}
+
+impl Runner for NothingToSync {
+    async fn run(self, _: Context) -> Result<Return, Status> {
+        Ok(Return::ok(Value::List(Vec::new())))
     }
 }

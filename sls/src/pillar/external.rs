@@ -11,7 +11,7 @@ use crate::{Error, Errors, python, render, yaml};
 /// How long `cmd_yaml` and `cmd_json` may run.
 const COMMAND_SECONDS_MAX: u32 = 120;
 
-const SOURCES: [&str; 5] = ["cmd_yaml", "cmd_json", "file_tree", "stack", "gpg"];
+const SOURCES: [&str; 6] = ["cmd_yaml", "cmd_json", "file_tree", "git", "stack", "gpg"];
 
 impl Compiler<'_> {
     pub(super) fn add_external(&self, pillar: &mut Layered, errors: &mut Errors) {
@@ -36,6 +36,7 @@ impl Compiler<'_> {
         let data = match kind {
             "cmd_yaml" | "cmd_json" => self.command_output(kind, options)?,
             "file_tree" => self.file_tree(options, &pillar.data)?,
+            "git" if !self.is_masterless() => self.git(options)?,
             "stack" => self.stack(options, &pillar.data)?,
             "gpg" => {
                 return pillar.data.values_mut().try_for_each(|value| render::decrypt(value, &self.settings));

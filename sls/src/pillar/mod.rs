@@ -2,6 +2,7 @@
 
 mod external;
 mod file_tree;
+mod git;
 mod layers;
 mod sls;
 mod stack;
@@ -103,6 +104,21 @@ pub fn compile(request: &Request) -> Compiled {
         Ok(compiler) => compiler.run(),
         Err(error) => Compiled { errors: vec![error], ..Compiled::default() },
     }
+}
+
+/// The pillar as the agent gets it, with any errors under `_errors`.
+pub fn for_agent(request: &Request) -> Map {
+    compile(request).into_map()
+}
+
+/// The top files merged into one, before any matching. Errors are under `_errors`.
+pub fn merged_top(request: &Request) -> Map {
+    let read = || {
+        let compiler = Compiler::new(request)?;
+        let scope = compiler.scope(Arc::clone(&request.roots), Map::new());
+        top::merged_for_pillar(&scope, &compiler.environments(&scope)?)
+    };
+    read().unwrap_or_else(|errors| Compiled { errors, ..Compiled::default() }.into_map())
 }
 
 struct Compiler<'a> {

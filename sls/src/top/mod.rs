@@ -106,16 +106,27 @@ pub fn path(name: &str) -> &str {
 
 /// The state top files merged into one, before any matching.
 pub fn merged(scope: &Scope, query: &Query) -> Result<Map, Errors> {
-    let top = state_top(scope, query, &scope.settings.view().map_err(Error::from)?)?;
+    Ok(without_places(state_top(scope, query, &scope.settings.view().map_err(Error::from)?)?))
+}
+
+/// The same for the pillar top files of `envs`.
+pub(crate) fn merged_for_pillar(scope: &Scope, envs: &[String]) -> Result<Map, Errors> {
+    Ok(without_places(pillar_top(scope, envs, &scope.settings.view().map_err(Error::from)?)?))
+}
+
+fn without_places(top: Top) -> Map {
     let section = |targets: file::Section| targets.into_iter().map(|(target, (items, _))| (target, items));
-    Ok(top.into_iter().map(|(env, targets)| (env, section(targets).collect::<Map>())).collect())
+    top.into_iter().map(|(env, targets)| (env, section(targets).collect::<Map>())).collect()
+}
+
+fn pillar_top(scope: &Scope, envs: &[String], options: &Options) -> Result<Top, Errors> {
+    Ok(merge::later_wins(Reader::new(scope, &options.state_top).read(envs)?.into_values().flatten()))
 }
 
 /// The pillar files of `subject`, by the top files of `envs`.
 pub(crate) fn pillar(scope: &Scope, envs: &[String], subject: &Subject) -> Result<Matches, Errors> {
     let options: Options = scope.settings.view().map_err(Error::from)?;
-    let tops = Reader::new(scope, &options.state_top).read(envs)?;
-    let mut rules = parse_rules(merge::later_wins(tops.into_values().flatten()))?;
+    let mut rules = parse_rules(pillar_top(scope, envs, &options)?)?;
     rules.values_mut().for_each(|rules| rules.sort_by_key(|rule| rule.order));
     Ok(select(rules, subject, &options.nodegroups))
 }

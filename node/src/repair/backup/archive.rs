@@ -153,8 +153,10 @@ pub fn read(input: impl Read, sink: &mut impl Sink) -> Result<Contents> {
         bail!("it is cut short");
     };
     let is_whole = |revision: &Revision| {
-        let listed = Hash::from_slice(&revision.manifest).and_then(|hash| manifests.get(&hash));
-        listed.is_some_and(|listed| listed.iter().all(|hash| bodies.contains(&(revision.tree(), *hash))))
+        revision.manifests().all(|manifest| {
+            let listed = Hash::from_slice(manifest).and_then(|hash| manifests.get(&hash));
+            listed.is_some_and(|listed| listed.iter().all(|hash| bodies.contains(&(revision.tree(), *hash))))
+        })
     };
     let lost = census.revisions.iter().filter(|revision| !is_whole(revision)).cloned().collect();
     Ok(Contents { header, root, census, lost })
@@ -198,7 +200,7 @@ impl Reading {
         member: &mut dyn Read,
         sink: &mut impl Sink,
     ) -> Result<()> {
-        if self.census.revisions.iter().any(|revision| revision.manifest[..] == hash.0) {
+        if self.census.revisions.iter().flat_map(Revision::manifests).any(|manifest| manifest[..] == hash.0) {
             let bytes = read_whole(member)?;
             sink.body(tree, hash, &mut &bytes[..])?;
             self.manifests.insert(hash, Manifest::decode(&bytes)?.bodies().collect());

@@ -84,13 +84,16 @@ fn latest_root(node: &Node) -> io::Result<String> {
 
 /// A revision that no master can supply is left out, and whoever reads the backup is warned of that.
 fn bodies_of(node: &Arc<Node>, runtime: &Handle, revisions: &[Revision]) -> BTreeSet<(Tree, Hash)> {
-    let listed = |revision: &Revision| {
-        let (tree, hash) = (revision.tree(), Hash::from_slice(&revision.manifest)?);
+    let listed = |(tree, manifest): (Tree, &bytes::Bytes)| {
+        let hash = Hash::from_slice(manifest)?;
         runtime.block_on(content::hold(node, tree, hash, None)).ok()?;
         let manifest = node.content.shelf(tree).bodies.manifest(hash).ok()?;
         Some(manifest.bodies().chain([hash]).map(|hash| (tree, hash)).collect::<Vec<_>>())
     };
-    revisions.iter().filter_map(listed).flatten().collect()
+    let manifests = revisions
+        .iter()
+        .flat_map(|revision| revision.manifests().map(|manifest| (revision.tree(), manifest)));
+    manifests.filter_map(listed).flatten().collect()
 }
 
 struct Outlet<'a> {
