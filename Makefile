@@ -27,7 +27,7 @@ lint:
 	$(WITH) --tests cargo clippy --manifest-path fuzz/Cargo.toml --all-targets -- -D warnings
 	$(WITH) --tests ruff check --no-cache . tests/conformance/run
 	$(WITH) --tests mypy tests/conformance/run tests/harness tests/formulas
-	$(WITH) --tests mypy tests/differential cli/testdata
+	$(WITH) --tests mypy tests/differential tests/dashboard cli/testdata
 	$(WITH) --tests mypy --strict modules/python
 
 ## Debian and RPM packages of a release build, in dist/.

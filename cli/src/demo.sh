@@ -60,6 +60,7 @@ restarts() { cat "$demo"/machines/web*/var/log/shop.log; }
 
 step "Starting three masters"
 secret=$(head -c 24 /dev/urandom | base64)
+password=$(head -c 9 /dev/urandom | base64 | tr +/ xy)
 for number in 1 2 3; do
     mkdir "$demo/master$number"
     cat > "$demo/master$number/master" <<SETTINGS
@@ -76,6 +77,10 @@ file_roots: {base: [$demo/salt]}
 pillar_roots: {base: [$demo/pillar]}
 state_output: terse
 state_verbose: False
+rest_cherrypy: {host: $subnet.$number, port: 28000, disable_ssl: True}
+netapi_enable_clients: [local, local_async, runner, wheel]
+sharedsecret: '$password'
+external_auth: {sharedsecret: {demo: [.*, '@runner', '@wheel']}}
 SETTINGS
     start salt-master "master$number"
 done
@@ -153,7 +158,11 @@ show brine mesh status
 show salt --site east,west '*' state.apply
 show brine mesh trace web4
 
-if [[ ${KEEP:-} == 1 ]]; then
+step "The dashboard is on every master"
+echo "http://$subnet.1:28000/    name: demo    password: $password"
+if [[ ${KEEP:-} != 1 ]]; then
+    echo "The fleet stops now. To look around in it, run brine demo --keep, or make demo KEEP=1."
+else
     cat <<HELP
 
 The fleet stays up until you press Ctrl-C. In another terminal:

@@ -18,7 +18,6 @@ impl Exit {
     pub const NO_SOURCE: Self = Self(42);
     pub const USAGE: Self = Self(64);
     pub const NO_USER: Self = Self(67);
-    pub const UNAVAILABLE: Self = Self(69);
     pub const NO_FUNCTION: Self = Self(255);
 
     pub fn failed_if(failed: bool) -> Self {

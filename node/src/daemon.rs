@@ -92,6 +92,7 @@ async fn serve(settings: Arc<Settings>, options: Options) -> Result<()> {
     tasks.spawn(masters::rebalance_forever(node.clone()));
     tasks.spawn(jobs::outage::record_forever(node.clone()));
     tasks.spawn(agents::serve(node.clone(), listener, desk));
+    tasks.spawn(crate::api::serve(node.clone()));
     tasks.spawn(sites::take_part(node.clone()));
     tasks.spawn(crate::automation::take_part(node.clone())?);
     tasks.spawn(jobs::sweep_forever(node.clone()));

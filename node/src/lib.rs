@@ -1,11 +1,12 @@
 //! The master: sessions, dispatch, content and runners. It knows no terminals.
 
-pub mod access;
+mod access;
 mod agents;
+mod api;
 mod automation;
 mod content;
 mod daemon;
-pub mod events;
+mod events;
 mod hub;
 mod jobs;
 mod level;
@@ -21,7 +22,7 @@ mod presence;
 pub mod repair;
 mod runners;
 mod sites;
-pub mod wheel;
+mod wheel;
 
 // The `Arguments` derive, which runners share with modules, looks for these two here.
 use brine_modules::{Result, arguments};

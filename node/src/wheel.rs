@@ -39,7 +39,7 @@ const FUNCTIONS: &[(&str, &[&str])] = &[
 ];
 
 pub async fn call(node: &Arc<Node>, user: &User, function: &str, args: Args) -> Result<Value, Status> {
-    user.may_call(&node.settings, Form::Wheel, function, &args)?;
+    user.may_call(Form::Wheel, function, &args)?;
     let given = bind(function, args)?;
     node.barrier().await?;
     preseed::take_in(node).await;
@@ -145,17 +145,17 @@ impl Call<'_> {
         Ok(self.keys.iter().filter(is_wanted).cloned().collect())
     }
 
-    /// Lists the keys that were moved, in their new state.
+    /// As in Salt, it lists the matches that are left afterwards, moved or not.
     async fn change(&self, to: Option<KeyState>) -> Result<Map, Status> {
-        let mut keys = self.matching()?;
-        keys.retain(|key| {
+        let (keys, mut left): (Vec<_>, Vec<_>) = self.matching()?.into_iter().partition(|key| {
             to.is_none()
                 || key.state() == KeyState::Pending
                 || self.is_set(&format!("include_{}", key.state()))
         });
         let done = self.commit(&keys, to).await?;
         let moved = |(key, is_done): (Key, bool)| Some(Key { state: to.filter(|_| is_done)?.into(), ..key });
-        Ok(filled_lists(&Vec::from_iter(keys.into_iter().zip(done).filter_map(moved))))
+        left.extend(keys.into_iter().zip(done).filter_map(moved));
+        Ok(filled_lists(&left))
     }
 
     async fn commit(&self, keys: &[Key], to: Option<KeyState>) -> Result<Vec<bool>, Status> {
@@ -201,7 +201,7 @@ fn pair(key: &PrivateKey) -> Map {
 }
 
 /// Holds changes that name their keys exactly to the rules for the functions that would make them.
-pub fn check_changes(node: &Node, user: &User, changes: &[KeyChange]) -> Result<(), Status> {
+pub fn check_changes(user: &User, changes: &[KeyChange]) -> Result<(), Status> {
     for change in changes {
         let function = match change.to.map(|_| change.to()) {
             Some(KeyState::Accepted) => "key.accept",
@@ -211,7 +211,7 @@ pub fn check_changes(node: &Node, user: &User, changes: &[KeyChange]) -> Result<
         };
         let id = change.key.as_ref().map(|key| &key.id);
         let args = Args { positional: vec![id.into()], named: map! { "match" => id } };
-        user.may_call(&node.settings, Form::Wheel, function, &args)?;
+        user.may_call(Form::Wheel, function, &args)?;
     }
     Ok(())
 }

@@ -1,5 +1,6 @@
 //! End-to-end stories on real processes. They show the promises in docs/architecture.md.
 
+mod api;
 mod authority;
 mod automation;
 mod bad_input;
@@ -15,6 +16,7 @@ mod formats;
 mod git;
 mod job_cache;
 mod jobs;
+mod logins;
 mod membership;
 mod messages;
 mod mine;

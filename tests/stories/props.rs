@@ -173,3 +173,14 @@ pub fn root(master: &Daemon) -> Value {
 pub fn root_key_file(master: &Daemon) -> PathBuf {
     master.home.join("root/etc/salt/pki/master/cluster.key")
 }
+
+/// Writes `cert.pem`, signed by itself for these addresses, and `key.pem`.
+pub fn make_certificate(folder: &Path, hosts: &[String]) {
+    let names = hosts.iter().map(|host| format!("IP:{host}")).collect::<Vec<_>>().join(",");
+    let made = std::process::Command::new("openssl")
+        .args("req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -subj /CN=test".split(' '))
+        .args(["-keyout", "key.pem", "-out", "cert.pem", "-addext", &format!("subjectAltName={names}")])
+        .current_dir(folder)
+        .output();
+    assert!(made.as_ref().is_ok_and(|made| made.status.success()), "{made:?}");
+}

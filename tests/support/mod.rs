@@ -1,5 +1,6 @@
 //! Real masters and agents on loopback, for the stories and the benchmarks.
 
+mod balancer;
 mod cable;
 mod daemon;
 mod fleet;
@@ -10,6 +11,7 @@ mod traffic;
 use std::fmt::Debug;
 use std::time::{Duration, Instant};
 
+pub use balancer::balance;
 pub use cable::Cable;
 pub use daemon::{Daemon, Output};
 pub use fleet::{AGENT_PORT, Fleet, PEER_PORT};

@@ -3,8 +3,9 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use brine_proto::call::split_named;
 use brine_proto::wire::Targeting;
-use brine_proto::{Args, Jid, Settings};
+use brine_proto::{Args, Jid, Settings, Value};
 use brine_sls::matcher::Target;
 use brine_sls::python;
 use brine_store::Read;
@@ -33,22 +34,10 @@ impl User {
         }
     }
 
-    fn is_blacklisted(&self, settings: &Settings) -> bool {
-        blacklists(settings, "users", &self.name)
-    }
-
     /// A runner or a wheel function.
-    pub fn may_call(
-        &self,
-        settings: &Settings,
-        form: Form,
-        function: &str,
-        args: &Args,
-    ) -> Result<(), Status> {
+    pub fn may_call(&self, form: Form, function: &str, args: &Args) -> Result<(), Status> {
         let Some(rules) = &self.rules else { return Ok(()) };
-        if !self.is_blacklisted(settings)
-            && rules.iter().any(|rule| rule.allows_on_master(form, function, args))
-        {
+        if rules.iter().any(|rule| rule.allows_on_master(form, function, args)) {
             return Ok(());
         }
         Err(self.refusal(&format!("call the {} function {function}", form.name())))
@@ -75,17 +64,30 @@ impl User {
 
     /// The part of the check of a job that comes before its targets are looked for.
     fn may_ask(&self, node: &Node, function: &str, args: &Args, targeting: &Targeting) -> Result<(), Status> {
-        if self.is_blacklisted(&node.settings) || blacklists(&node.settings, "modules", function) {
+        if blacklists(&node.settings, "users", &self.name) || blacklists(&node.settings, "modules", function)
+        {
             return Err(self.refusal(&format!("run {function}, by `publisher_acl_blacklist`")));
         }
         if self.is_agent && function.starts_with("publish.") {
             return Err(self.refusal("have others publish"));
         }
-        if self.is_agent && guesses_pillar(node, targeting) {
-            return Err(self.refusal("match pillar by a pattern"));
+        // A stock minion would take it as named, which the rules did not.
+        if self.rules.is_some()
+            && args.positional.iter().filter_map(Value::as_str).any(|text| split_named(text).is_some())
+        {
+            return Err(self.refusal("pass `name=value` as a positional argument"));
         }
+        self.must_not_guess(node, targeting)?;
         match self.reach(|rule| rule.lists(function, args)).is_empty() {
             true => Err(self.refusal(&format!("run {function}, or not with these arguments"))),
+            false => Ok(()),
+        }
+    }
+
+    /// By what matches and what does not, patterns would give away any agent's secrets letter by letter.
+    fn must_not_guess(&self, node: &Node, targeting: &Targeting) -> Result<(), Status> {
+        match (self.is_agent || !self.may_run_everything()) && guesses_pillar(node, targeting) {
+            true => Err(self.refusal("match pillar by a pattern")),
             false => Ok(()),
         }
     }
@@ -106,6 +108,7 @@ impl User {
 
     /// A user learns whom a target matches only if something may be run on them.
     pub async fn may_preview(&self, node: &Arc<Node>, targeting: &Targeting) -> Result<(), Status> {
+        self.must_not_guess(node, targeting)?;
         let reach = self.reach(|_| true);
         if reach.contains(&EVERY_AGENT) {
             return Ok(());
@@ -120,7 +123,7 @@ impl User {
     /// A job's returns are for those who may look jobs up, and for whoever published it.
     pub async fn may_follow(&self, node: &Arc<Node>, jid: u64) -> Result<(), Status> {
         let look_up = Args { positional: vec![Jid(jid).to_string().into()], ..Args::default() };
-        let may_look_up = |runner| self.may_call(&node.settings, Form::Runner, runner, &look_up).is_ok();
+        let may_look_up = |runner| self.may_call(Form::Runner, runner, &look_up).is_ok();
         if may_look_up("jobs.lookup_jid") || may_look_up("jobs.list_job") {
             return Ok(());
         }
@@ -131,17 +134,17 @@ impl User {
             return Err(self.refusal(&format!("read job {}", Jid(jid))));
         };
         if let Some(runner) = job.function.strip_prefix("runner.") {
-            return self.may_call(
-                &node.settings,
-                Form::Runner,
-                runner,
-                &Args::decode(&job.args).unwrap_or_default(),
-            );
+            return self.may_call(Form::Runner, runner, &Args::decode(&job.args).unwrap_or_default());
         }
         // Two systems can each have a user of this name, so the name alone proves too little.
         let targets = node.read(move |view| view.targets(jid)).await?;
         let agents = Vec::from_iter(targets.iter().map(|(name, _)| name.as_str()));
         self.may_run(node, &job.function, &Args::decode(&job.args).unwrap_or_default(), &agents).await
+    }
+
+    /// Whoever watches a job gives up on its absent targets, which a mere reader must not.
+    pub fn may_expire(&self, node: &Node, jid: u64) -> Result<bool, Status> {
+        Ok(self.rules.is_none() || node.view().job(jid)?.is_some_and(|job| job.user == self.name))
     }
 
     /// The targets of the rules that are `wanted`.
@@ -151,7 +154,7 @@ impl User {
     }
 }
 
-fn blacklists(settings: &Settings, part: &str, name: &str) -> bool {
+pub(super) fn blacklists(settings: &Settings, part: &str, name: &str) -> bool {
     let entries = settings.get("publisher_acl_blacklist").and_then(|blacklist| blacklist.get(part));
     entries.into_iter().flat_map(listed).any(|entry| names(&python::str(entry), name))
 }
@@ -179,7 +182,6 @@ async fn one_covers(node: &Arc<Node>, targets: Vec<&str>, agents: &[&str]) -> Re
     Ok(false)
 }
 
-/// With patterns, an agent could find out another's secrets letter by letter.
 fn guesses_pillar(node: &Node, targeting: &Targeting) -> bool {
     let (kind, expression) = (targeting.kind.as_str(), targeting.expression());
     let target = Target::parse(kind, &expression, targeting.delimiter(), &node.options.nodegroups);

@@ -33,19 +33,27 @@ impl User {
         Self { name: name.into(), rules: None, is_agent: false }
     }
 
-    fn limited(name: &str, entries: &[Value]) -> Self {
-        let rules = entries.iter().filter_map(|entry| Rule::parse(entry).ok()).collect();
+    fn limited(settings: &Settings, name: &str, entries: &[Value]) -> Self {
+        // A directory takes a name in any case.
+        let is_barred =
+            [name, &name.to_lowercase()].iter().any(|name| check::blacklists(settings, "users", name));
+        let rules =
+            entries.iter().filter(|_| !is_barred).filter_map(|entry| Rule::parse(entry).ok()).collect();
         Self { name: name.to_owned(), rules: Some(rules), is_agent: false }
     }
 
     /// A user of the master's machine, under `publisher_acl`.
     pub fn local(settings: &Settings, name: &str) -> Self {
-        Self::limited(name, &rules::under(&table(settings, "publisher_acl"), |key| names(key, name)))
+        Self::limited(
+            settings,
+            name,
+            &rules::under(&table(settings, "publisher_acl"), |key| names(key, name)),
+        )
     }
 
     /// The rules are those of today's settings, not of the day of the login.
     pub fn logged_in(settings: &Settings, login: &Login) -> Self {
-        Self::limited(&login.user, &permissions(settings, login))
+        Self::limited(settings, &login.user, &permissions(settings, login))
     }
 
     /// An accepted agent, under `peer` and `peer_run`.
@@ -54,7 +62,7 @@ impl User {
         let mut entries = rules::under(&table(&node.settings, "peer"), is_its);
         entries.retain(|entry| Rule::parse(entry).is_ok_and(|rule| rule.target().is_some()));
         entries.push(map! { "@runner" => rules::under(&table(&node.settings, "peer_run"), is_its) }.into());
-        Self { is_agent: true, ..Self::limited(agent, &entries) }
+        Self { is_agent: true, ..Self::limited(&node.settings, agent, &entries) }
     }
 
     /// Keeps a lesser user from passing a request off as a repeat of someone else's.

@@ -9,7 +9,7 @@ mod targeting;
 mod watch;
 
 pub use publish::{publish, publish_as, published};
-pub use standing::{may_answer, reports, shown};
+pub use standing::{may_answer, report, reports, shown};
 pub use sweep::sweep_forever;
 pub use targeting::{Finding, Found, find, matches_for_parent, resolve};
-pub use watch::watch;
+pub use watch::{endings_from, watch};

@@ -54,7 +54,8 @@ pub async fn publish_as(
     node.check_disk()?;
     let decoded =
         Args::decode(&args).map_err(|error| Status::invalid_argument(format!("the arguments: {error}")))?;
-    let targeting = targeting.unwrap_or_default();
+    // Agents get the arguments in the form in which they were checked.
+    let (args, targeting) = (decoded.encode(), targeting.unwrap_or_default());
     let Finding { mut found, mut ambiguous, mut warnings } =
         asker.targets_for(node, &function, &decoded, &targeting).await?;
     if alone {

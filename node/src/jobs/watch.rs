@@ -129,7 +129,7 @@ impl Watcher {
     }
 }
 
-fn endings_from(node: &Node, view: &View, jid: u64, cursor: u64) -> io::Result<Vec<TargetReport>> {
+pub fn endings_from(node: &Node, view: &View, jid: u64, cursor: u64) -> io::Result<Vec<TargetReport>> {
     let (mut reports, mut bytes) = (Vec::new(), 0);
     while reports.len() < EVENT_REPORTS_MAX
         && bytes < EVENT_BYTES

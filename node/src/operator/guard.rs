@@ -38,7 +38,6 @@ const GRANTED_AS: &[(&str, Form, &str)] = &[
     ("Operations/ContentStatus", Runner, "content.status"),
     ("Operations/FollowEvents", Runner, "state.event"),
     ("Operations/GetRollout", Runner, "rollout.list"),
-    ("Operations/ChangeRollout", Runner, "rollout.change"),
     ("Operations/ListAgents", Runner, "manage.agents"),
     ("Operations/MeshStatus", Runner, "mesh.status"),
     ("Operations/Trace", Runner, "mesh.trace"),
@@ -84,7 +83,7 @@ impl Desk {
         let user = self.identify(head, method).await?;
         user.must_have_rules()?;
         match GRANTED_AS.iter().find(|(listed, ..)| *listed == method) {
-            Some((_, form, function)) => user.may_call(&self.settings, *form, function, &Args::default())?,
+            Some((_, form, function)) => user.may_call(*form, function, &Args::default())?,
             None if CHECKED_FURTHER_IN.contains(&method) => {}
             None => user.must_be_trusted("do this, which is only for root on a master")?,
         }

@@ -1,10 +1,10 @@
 //! The operators' desk. It opens before the master has a cluster, so that it can say what the master waits for.
 
-mod agent_list;
+pub mod agent_list;
 mod guard;
 mod logins;
 mod service;
-mod status;
+pub mod status;
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::PermissionsExt;

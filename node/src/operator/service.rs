@@ -57,9 +57,10 @@ impl Operations for Desk {
     }
 
     async fn watch(&self, request: Request<WatchRequest>) -> Reply<Self::WatchStream> {
-        let node = self.node().await?;
-        asker(&request)?.may_follow(&node, request.get_ref().jid).await?;
-        jobs::watch(node, request.into_inner()).await.map(Response::new)
+        let (node, user, mut request) = (self.node().await?, asker(&request)?, request.into_inner());
+        user.may_follow(&node, request.jid).await?;
+        request.keep_queued |= !user.may_expire(&node, request.jid)?;
+        jobs::watch(node, request).await.map(Response::new)
     }
 
     async fn list_keys(&self, _: Request<Empty>) -> Reply<KeyList> {
@@ -72,7 +73,7 @@ impl Operations for Desk {
     async fn change_keys(&self, request: Request<ChangeKeysRequest>) -> Reply<KeysChanged> {
         let (node, user) = (self.current_node().await?, asker(&request)?);
         let ChangeKeysRequest { request_id, changes } = request.into_inner();
-        wheel::check_changes(&node, &user, &changes)?;
+        wheel::check_changes(&user, &changes)?;
         Ok(Response::new(KeysChanged { done: wheel::change_keys(&node, &user, request_id, changes).await? }))
     }
 

@@ -79,6 +79,12 @@ fn examine(
 ) -> Option<(Config, Option<Identity>)> {
     let config =
         findings.require("settings", content::check_roots(settings).and_then(|()| options.cluster()), "")?;
+    for warning in findings.require("access", crate::access::review(settings), "").unwrap_or_default() {
+        findings.warn("access", warning, "");
+    }
+    if let Err(error) = crate::api::check(settings) {
+        findings.warn("api", format!("the HTTP API cannot start: {error:#}"), "correct `rest_cherrypy`");
+    }
     // Port 0 leaves the real ones to the master that is running.
     let bound = TcpListener::bind((config.listen.host.as_str(), 0));
     let bound = bound.map_err(|error| format!("cannot listen on {}: {error}", config.listen.host));

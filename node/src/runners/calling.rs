@@ -57,9 +57,10 @@ fn outlives_master(request: &RunRequest) -> bool {
 }
 
 /// [`run`], if the user's rules allow it, with Salt's events before and after.
-pub async fn run_as(node: Arc<Node>, user: &User, request: RunRequest) -> Result<RunReply, Status> {
+pub async fn run_as(node: Arc<Node>, user: &User, mut request: RunRequest) -> Result<RunReply, Status> {
+    request.request_id = user.own_request_id(request.request_id);
     let args = Args::decode(&request.args).unwrap_or_default();
-    user.may_call(&node.settings, Form::Runner, &request.function, &args)?;
+    user.may_call(Form::Runner, &request.function, &args)?;
     if outlives_master(&request) {
         return run(node, user.name.clone(), request).await;
     }

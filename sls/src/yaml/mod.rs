@@ -23,6 +23,9 @@ pub const DEPTH_MAX: usize = 100;
 /// How much memory the copies behind one document's anchors and aliases may take.
 pub const ALIAS_BYTES_MAX: usize = 128 << 20;
 
+/// How much they may take for each byte of a request or an argument, of which anyone can send many.
+const ALIAS_GROWTH_MAX: usize = 32;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Dialect {
     Yaml,
@@ -38,6 +41,20 @@ pub fn load(text: &str, file: &str) -> Result<Value, Error> {
     Ok(value)
 }
 
+/// Reads a document from someone who must not be able to fill the memory with a few aliases.
+pub fn load_untrusted(text: &str) -> Result<Value, Error> {
+    let text = text.trim_start_matches('\u{feff}');
+    parse_in_proportion(text).map_err(|problem| Source::new("<request>", text).explain(problem))
+}
+
+fn parse_in_proportion(text: &str) -> Result<Value, Problem> {
+    construct::plain(node::read_within(
+        text,
+        Dialect::Yaml,
+        (text.len() * ALIAS_GROWTH_MAX).min(ALIAS_BYTES_MAX),
+    )?)
+}
+
 /// Reads a word as Salt reads a command-line argument: as YAML where that was plainly meant, or as text.
 pub fn argument(word: &str) -> Value {
     let trimmed = word.trim();
@@ -47,7 +64,7 @@ pub fn argument(word: &str) -> Value {
     match word {
         _ if is_text => word.into(),
         "None" => Value::Null,
-        _ => match parse(word, Dialect::Yaml).map(|(value, _)| value) {
+        _ => match parse_in_proportion(word) {
             Ok(Value::Str(_) | Value::Null) if word.contains('#') => word.into(),
             Ok(value) if word.contains('#') => value,
             Ok(Value::Map(_)) if !word.starts_with('{') => word.into(),

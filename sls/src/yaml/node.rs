@@ -66,7 +66,12 @@ impl Node {
 
 /// The one document in `text`. An empty text is a null.
 pub(super) fn read(text: &str, dialect: Dialect) -> Result<Node, Problem> {
-    let mut reader = Reader { text, dialect, parser: Parser::new(text), anchors: HashMap::new(), copied: 0 };
+    read_within(text, dialect, ALIAS_BYTES_MAX)
+}
+
+pub(super) fn read_within(text: &str, dialect: Dialect, copied_max: usize) -> Result<Node, Problem> {
+    let (parser, anchors) = (Parser::new(text), HashMap::new());
+    let mut reader = Reader { text, dialect, parser, anchors, copied: 0, copied_max };
     let mut root = None;
     loop {
         match reader.next()? {
@@ -90,6 +95,7 @@ struct Reader<'text> {
     anchors: HashMap<String, Node>,
     /// The bytes that anchors and aliases have copied so far.
     copied: usize,
+    copied_max: usize,
 }
 
 impl Reader<'_> {
@@ -162,8 +168,11 @@ impl Reader<'_> {
 
     fn charge(&mut self, bytes: usize, offset: usize) -> Result<(), Problem> {
         self.copied += bytes;
-        if self.copied > ALIAS_BYTES_MAX {
-            let message = format!("aliases expand to more than {} MiB", ALIAS_BYTES_MAX >> 20);
+        if self.copied > self.copied_max {
+            let message = match self.copied_max >> 20 {
+                0 => format!("aliases expand to more than {} bytes", self.copied_max),
+                mebibytes => format!("aliases expand to more than {mebibytes} MiB"),
+            };
             return Err(Problem::new(offset, message));
         }
         Ok(())

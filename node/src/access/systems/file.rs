@@ -128,7 +128,8 @@ mod tests {
     #[test]
     fn every_kind_of_hash_takes_its_password_and_no_other() {
         let htpasswd = || map! { "^filetype" => "htpasswd" };
-        let fields = map! { "^hashtype" => "md5", "^field_separator" => ";", "^username_field" => "2", "^password_field" => 1 };
+        let mut fields = map! { "^hashtype" => "md5", "^field_separator" => ";" };
+        fields.extend(map! { "^username_field" => "2", "^password_field" => 1 });
         for (line, options) in [
             ("3f24e567591e9cbab2a7d2f1f748a1d4;ada".to_owned(), fields),
             ("ada:$apr1$pepper$I.xWeExqhpwSTj9yDTw.P/".to_owned(), htpasswd()),
