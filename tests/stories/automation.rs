@@ -72,10 +72,11 @@ fn a_reaction_happens_once_when_the_leader_dies_in_the_middle_of_it() {
 fn an_orchestration_goes_on_at_another_master_and_its_command_gets_the_result() {
     let (mut fleet, leader) = cluster("", |_| vec![("top.sls", "base: {}".to_owned())]);
     let (remote, local) = (Gate::closed(&fleet), Gate::closed(&fleet));
+    let lost = fleet.folder.path().join("lost");
     let steps = [
         step("before", "test.echo", "before"),
         format!("local:\n  cmd.run:\n    - name: {:?}\n    - parallel: True\n", local.command()),
-        step("during", "cmd.run", &remote.command()),
+        step("during", "cmd.run", &remote.command()) + &format!("    - unless: test -e {}\n", lost.display()),
         "signal:\n  salt.wait_for_event:\n    - name: go\n    - id_list: [web1]\n".to_owned(),
         step("after", "test.echo", "after") + "    - require: [during]\n",
     ];
@@ -84,6 +85,8 @@ fn an_orchestration_goes_on_at_another_master_and_its_command_gets_the_result() 
     local.await_entry();
     remote.await_entry();
 
+    // A step that has begun is seen to its end, whatever its conditions say by now.
+    std::fs::write(lost, "").unwrap();
     fleet.masters[leader].kill();
     remote.open();
     fleet.settle();

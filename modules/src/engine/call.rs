@@ -111,7 +111,7 @@ impl Call<'_> {
             return Ok(outcome);
         }
         let mut guards = Guards::new(&self.context, &prepared.keywords, &self.chunk.args);
-        let mut outcome = match guards.skip()? {
+        let mut outcome = match self.decide(prepared, || guards.skip())? {
             Some(skipped) => skipped,
             None if self.options.mock => Outcome::ok("Not called, mocked"),
             None => self.call_state(prepared)?,
@@ -119,6 +119,27 @@ impl Call<'_> {
         outcome.warnings.append(&mut guards.warnings);
         guards::overrule(&self.context, &prepared.keywords.check_cmd, &mut outcome)?;
         Ok(outcome)
+    }
+
+    /// A step that an earlier master had begun is not skipped, though its own work may have met its conditions.
+    fn decide(
+        &self,
+        prepared: &Prepared,
+        skip: impl FnOnce() -> Result<Option<Outcome>>,
+    ) -> Result<Option<Outcome>> {
+        let Keywords { onlyif, unless, creates, .. } = &prepared.keywords;
+        let is_guarded = onlyif.is_some() || unless.is_some() || creates.is_some();
+        if !is_guarded || self.context.upstream().conductor().is_none() {
+            return skip();
+        }
+        let (conductor, key) = crate::conductor::next_turn(&self.context)?;
+        if conductor.recall(&key)?.is_some() {
+            return Ok(None);
+        }
+        match skip()? {
+            None => conductor.note(&key, true.into()).map(|()| None),
+            skipped => Ok(skipped),
+        }
     }
 
     /// What `state.disable` or `global_state_conditions` has to say against the state.

@@ -29,6 +29,14 @@ fn runner(
             _ => bail!("the runner `{name}` is not available through `saltutil.runner` without a master"),
         };
     }
+    // In an orchestration it is a step like any other, which the next master does not repeat.
+    if let Ok((conductor, key)) = crate::conductor::next_turn(context) {
+        let (_, returned) = conductor.call(&key, &format!("runner.{name}"), &args)?;
+        return match returned.value {
+            Value::Str(problem) if !returned.success => bail!(problem),
+            value => Ok(value),
+        };
+    }
     let fleet = context.upstream().fleet()?;
     match name.as_str() {
         _ if fleet.is_master() => Ok(fleet.run(&name, args)?),

@@ -29,14 +29,26 @@ const RETRY_PAUSE: Duration = Duration::from_millis(200);
 /// How long a job stays open for agents beyond its timeout. It covers a failover.
 pub const DELIVERY_MARGIN: Duration = Duration::from_secs(60);
 
+tokio::task_local! {
+    static UNATTENDED: ();
+}
+
+/// Whether this is work for which nobody chose this master. Its folders are then not held against it.
+pub fn is_unattended() -> bool {
+    UNATTENDED.try_get().is_ok()
+}
+
+fn unattended<F: Future>(work: F) -> impl Future<Output = F::Output> {
+    UNATTENDED.scope((), work)
+}
+
 /// Reads the settings now, and returns the task that acts on them.
 pub fn take_part(node: Arc<Node>) -> Result<impl Future<Output = Result<()>>> {
     let own = duties::own(&node)?;
-    Ok(
-        async move {
-            tokio::try_join!(duties::post(&node, own), duties::lead(&node), runs::tend(&node)).map(drop)
-        },
-    )
+    Ok(async move {
+        tokio::try_join!(duties::post(&node, own), unattended(duties::lead(&node)), runs::tend(&node))
+            .map(drop)
+    })
 }
 
 /// Whether the trouble is the lack of a quorum, or of another master.

@@ -149,7 +149,7 @@ struct Baton {
 
 impl Baton {
     fn wait_for<T>(&self, work: impl Future<Output = Result<T, Status>>) -> crate::Result<T> {
-        Ok(self.runtime.block_on(self.journal.while_own(work)).map_err(in_words)?)
+        Ok(self.runtime.block_on(super::unattended(self.journal.while_own(work))).map_err(in_words)?)
     }
 
     async fn call_once(&self, key: &str, function: &str, args: &Args) -> Result<(Jid, Return), Status> {

@@ -17,7 +17,7 @@ use tokio::time::{Instant, timeout, timeout_at};
 use tonic::{Code, Status};
 
 use super::runs::{self, Call};
-use super::{podium, publication, will_pass};
+use super::{persist, podium, publication};
 use crate::events::{Heard, Reader};
 use crate::node::Node;
 use crate::{content, jobs};
@@ -74,33 +74,55 @@ async fn answer(node: &Arc<Node>, rules: &Rules, mut page: Vec<Heard>) -> Result
     _ = content::sync(node, Tree::Files).await;
     let machine = podium::machine(node, &node.options.id, USER, content::current_pins(node)?, None).await?;
     let (context, epoch) = (Context::new(&machine, None), node.view().epoch()?);
+    let mut marked = Instant::now();
     for Heard { cursor, tag, data } in page {
         let event = Arc::new(Event { tag, data });
         let matching = rules.iter().filter(|(glob, _)| python::fnmatch(glob, &event.tag));
         for file in matching.flat_map(|(_, files)| files) {
-            let fail = |problem: &str| {
-                node.metrics.reactions_failed.inc();
-                tracing::error!("the reactor's {file} failed for the event {}: {problem}", event.tag);
-            };
-            let reactions =
-                render(&context, file, &event).await.inspect_err(|error| fail(&format!("{error:#}")));
-            for Reaction { name, action } in reactions.unwrap_or_default() {
-                let request_id = Hash::of(format!("reaction {epoch} {cursor} {file} {name}").as_bytes());
-                match start(node, request_id.into(), action).await {
-                    Ok(()) => _ = node.metrics.reactions.inc(),
-                    // A full disk, or too many runs: the events wait.
-                    Err(status) if will_pass(&status) || status.code() == Code::ResourceExhausted => {
-                        return Err(status);
-                    }
-                    Err(status) => fail(&format!("{name}: {}", status.message())),
-                }
-            }
+            answer_with(node, &context, file, &event, &format!("reaction {epoch} {cursor} {file}")).await;
+        }
+        // Request ids are not remembered for ever, so a slow page is marked as it goes.
+        if marked.elapsed() > MARK_INTERVAL {
+            node.automate(Bytes::new(), Change::Reacted(cursor)).await?;
+            marked = Instant::now();
         }
     }
     Ok(())
 }
 
-async fn render(context: &Context, file: &str, event: &Arc<Event>) -> anyhow::Result<Vec<Reaction>> {
+/// Starts one file's reactions. They are known by their place, since a template may name them anew each time.
+async fn answer_with(node: &Arc<Node>, context: &Context, file: &str, event: &Arc<Event>, key: &str) {
+    let fail = |problem: &str| {
+        node.metrics.reactions_failed.inc();
+        tracing::error!("the reactor's {file} failed for the event {}: {problem}", event.tag);
+    };
+    let reactions = match patiently(|| render(context, file, event)).await {
+        Ok(reactions) => reactions,
+        Err(status) => return fail(status.message()),
+    };
+    for (place, Reaction { name, action }) in reactions.iter().enumerate() {
+        let request_id = Hash::of(format!("{key} {place}").as_bytes());
+        match patiently(|| start(node, request_id.into(), action)).await {
+            Ok(()) => _ = node.metrics.reactions.inc(),
+            Err(status) => fail(&format!("{name}: {}", status.message())),
+        }
+    }
+}
+
+/// Events wait out an election, a full disk, and too many runs.
+async fn patiently<T, F: Future<Output = Result<T, Status>>>(attempt: impl Fn() -> F) -> Result<T, Status> {
+    loop {
+        match persist(&attempt).await {
+            Err(status) if status.code() == Code::ResourceExhausted => {
+                tracing::warn!("the reactor waits: {}", status.message());
+                tokio::time::sleep(MARK_INTERVAL).await;
+            }
+            done => return done,
+        }
+    }
+}
+
+async fn render(context: &Context, file: &str, event: &Arc<Event>) -> Result<Vec<Reaction>, Status> {
     let (context, file, event) = (context.clone(), file.to_owned(), event.clone());
     let rendering = podium::on_thread(move || {
         let mut all = Vec::new();
@@ -108,11 +130,11 @@ async fn render(context: &Context, file: &str, event: &Arc<Event>) -> anyhow::Re
             let text = String::from_utf8(bytes).with_context(|| format!("save {path} as UTF-8"))?;
             all.extend(reactions::read(&context, &Template { env, path: Some(&path), text: &text }, &event)?);
         }
-        Ok(all)
+        anyhow::Ok(all)
     });
-    timeout(RENDER_TIMEOUT, rendering)
-        .await
-        .with_context(|| format!("it took over {RENDER_TIMEOUT:?} to render"))??
+    let too_slow = |_| Status::deadline_exceeded(format!("it took over {RENDER_TIMEOUT:?} to render"));
+    let rendered = timeout(RENDER_TIMEOUT, rendering).await.map_err(too_slow)??;
+    rendered.map_err(|error| Status::invalid_argument(format!("{error:#}")))
 }
 
 /// The environment, path and body of each file that a `salt://` address, a path or a glob for paths stands for.
@@ -135,7 +157,7 @@ fn sources<'a>(context: &Context, file: &'a str) -> anyhow::Result<Vec<(&'a str,
     Ok(found)
 }
 
-async fn start(node: &Arc<Node>, request_id: Bytes, action: Action) -> Result<(), Status> {
+async fn start(node: &Arc<Node>, request_id: Bytes, action: &Action) -> Result<(), Status> {
     match action {
         Action::Publish(order) => {
             if order.audience.batch.is_some() {
@@ -143,13 +165,13 @@ async fn start(node: &Arc<Node>, request_id: Bytes, action: Action) -> Result<()
                     "a reaction's `batch` has no effect; call `runner.state.orchestrate` for batches"
                 );
             }
-            let request = PublishRequest { request_id, ..publication(node, &order) };
+            let request = PublishRequest { request_id, ..publication(node, order) };
             if jobs::publish(node, USER.to_owned(), request).await?.jid == 0 {
                 tracing::warn!("no agent matches the target of the reaction local.{}", order.function);
             }
         }
         Action::Call { function, args } => {
-            runs::start(node, request_id, &Call::new(USER, &function, &args)).await?;
+            runs::start(node, request_id, &Call::new(USER, function, args)).await?;
         }
     }
     Ok(())

@@ -125,7 +125,9 @@ pub async fn tend(node: &Arc<Node>) -> anyhow::Result<()> {
         at_work.retain(|key, _| own.contains_key(key));
         for (key, run) in own {
             let work = || work_on(node.clone(), run, reactions.clone());
-            at_work.entry(key).or_insert_with(|| AbortOnDropHandle::new(tokio::spawn(work())));
+            at_work
+                .entry(key)
+                .or_insert_with(|| AbortOnDropHandle::new(tokio::spawn(super::unattended(work()))));
         }
         if others.is_empty() {
             missed.clear();

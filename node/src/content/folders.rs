@@ -231,6 +231,9 @@ pub async fn sync_everywhere(node: &Arc<Node>, tree: Tree) -> Result<(), Status>
 /// Readies a tree for a job through this master, and returns a warning for the operator if there is one.
 pub async fn prepare(node: &Arc<Node>, tree: Tree) -> Result<Option<String>, Status> {
     let mut status = sync(node, tree).await?;
+    if crate::automation::is_unattended() {
+        return Ok(None);
+    }
     if status.state() == FolderState::Diverged {
         // Masters that share a folder, or all pull at once, may each have missed a step that another saw.
         sync_others(node, tree).await?;

@@ -135,10 +135,15 @@ fn read_page(view: &View, after: u64, wanted: &Filter) -> io::Result<(u64, Vec<H
         && let Some(event) = view.event(cursor + 1)?
     {
         cursor += 1;
-        if wanted(&event)
-            && let Some(data) = payload::read(view, &event)?
-        {
-            page.push(Heard { cursor, tag: event.tag, data });
+        if !wanted(&event) {
+            continue;
+        }
+        match payload::read(view, &event)? {
+            Some(data) => page.push(Heard { cursor, tag: event.tag, data }),
+            None => tracing::warn!(
+                "the event {} is passed over: its job has left the cache; raise `job_cache_bytes`",
+                event.tag
+            ),
         }
     }
     Ok((cursor, page))

@@ -91,7 +91,8 @@ pub fn install(environment: &mut Environment) {
             if values.len() < needed {
                 fail!("`{name}` needs {needed} values");
             }
-            let result = limits::with_stack(|| intrinsic(state, values))?;
+            let unsealed = super::seal::unsealed(state, name, values);
+            let result = limits::with_stack(|| intrinsic(state, unsealed.as_deref().unwrap_or(values)))?;
             match result.view() {
                 View::Undefined(_) if Run::of(state)?.allows_undefined => Ok(Value::UNDEFINED),
                 View::Str(text) => limits::text(text.len()).map(|()| result),

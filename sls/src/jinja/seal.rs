@@ -5,11 +5,14 @@
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use brine_proto::{Map, Value as Data};
-use minijinja::Value;
+use minijinja::{State, Value};
 use parking_lot::Mutex;
 
+use super::run::Run;
 use super::values::{Python, View, to_data};
 use crate::python::json;
 use crate::yaml;
@@ -38,8 +41,28 @@ const END: char = 'z';
 const SERIALIZERS: [&str; 7] =
     ["json", "tojson", "yaml", "yaml_encode", "yaml_dquote", "yaml_squote", "dict_to_sls_yaml_params"];
 
+/// The filters that keep a text's shape, and so can work on it while it is sealed.
+const SHAPING: [&str; 4] = ["indent", "trim", "safe", "load_yaml"];
+
+/// Spares the templates of all other programs the search for words.
+static IS_IN_USE: AtomicBool = AtomicBool::new(false);
+
+/// An intrinsic's operands with their real text, if one is captured output. A filter such as `quote` must see that.
+pub(super) fn unsealed(state: &State, intrinsic: &str, operands: &[Value]) -> Option<Vec<Value>> {
+    let run = IS_IN_USE.load(Relaxed).then(|| Run::of(state).ok())??;
+    let seal = run.scope.seal.as_ref()?;
+    let sealed = |operand: &Value| operand.as_str().is_some_and(|text| text.contains(&seal.start));
+    let is_shaping = intrinsic == "__filter" && SHAPING.contains(&operands.get(1)?.as_str()?);
+    let open = |operand: &Value| match operand.as_str() {
+        Some(text) if sealed(operand) => seal.spell_out(text).into(),
+        _ => operand.clone(),
+    };
+    (!is_shaping && operands.iter().any(sealed)).then(|| operands.iter().map(open).collect())
+}
+
 impl Default for Seal {
     fn default() -> Self {
+        IS_IN_USE.store(true, Relaxed);
         Self {
             start: format!("sealed{:016x}x", fastrand::u64(..)),
             hidden: Mutex::default(),

@@ -115,7 +115,12 @@ impl<'a> Rollout<'a> {
             ledger.mark(agents.clone(), Stage::Started).await?;
         }
         self.running.extend(agents.iter().cloned());
-        let job = self.publisher.publish_to(&self.calls[0], agents).await?;
+        let job = self.publisher.publish_to(&self.calls[0], agents.clone()).await;
+        if let (Err(_), Some(ledger)) = (&job, self.ledger) {
+            // They may or may not have been sent it, which is for `--retry-failed` to decide.
+            _ = ledger.mark(agents, Stage::Failed).await;
+        }
+        let job = job?;
         screen.announce(job.jid)?;
         self.outcomes.push(compound::follow(self.publisher, self.calls, job));
         Ok(())

@@ -117,13 +117,25 @@ pub fn rise(state: &mut Transaction, rising: RisingEvents, now: u64) -> Applied 
             format!("syndic/{}/{tag}", origin.site),
             StoredEvent { time: now, tag, data, ..StoredEvent::default() },
         );
-        // Under its own tag it would pass for an event of this site's agent with the same id.
-        if !state.has_agent(&origin.agent)? {
+        if !has_namesake(state, &origin)? {
             append(state, &event)?;
         }
         append(state, &StoredEvent { tag: prefixed, origin: Some(origin), ..event })?;
     }
     Ok(None)
+}
+
+/// Whether any other site has an agent with this id, for whose event this one could pass under its own tag.
+fn has_namesake(state: &Transaction, origin: &EventOrigin) -> io::Result<bool> {
+    for route in state.all_routes()?.iter().filter(|route| route.site != origin.site) {
+        if state
+            .whereabouts(&route.child, &brine_proto::names::at_site(&route.site, &origin.agent))?
+            .is_some()
+        {
+            return Ok(true);
+        }
+    }
+    state.has_agent(&origin.agent)
 }
 
 pub fn forget(state: &mut Transaction, through: u64) -> io::Result<()> {
