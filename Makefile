@@ -2,7 +2,7 @@
 WITH := scripts/with-tools
 DEMO := $(WITH) sh -c 'exec "$$CARGO_TARGET_DIR/debug/brine" demo $(if $(KEEP),--keep)'
 
-.PHONY: demo test integrations lint build bench campaign package
+.PHONY: demo test integrations stock-minions lint build bench campaign package
 
 ## Three masters and five agents apply examples/, lose their leader, and gain two sites. KEEP=1 leaves them running.
 demo: build
@@ -19,6 +19,10 @@ test: lint
 ## The bridge and Docker against real servers. It installs PostgreSQL, LVM, Docker and a registry.
 integrations: build
 	$(WITH) --integrations scripts/conformance tests/conformance/integrations
+
+## The fleet's cases with Salt's own minions, on both transports and two releases.
+stock-minions: build
+	$(WITH) --tests scripts/stock-minions
 
 lint:
 	$(WITH) --tests cargo fmt --all --check

@@ -85,6 +85,10 @@ impl Papers {
         let lineage =
             peer.lineage_as(Rank::Master).ok_or(format!("{address} is not a master of any cluster yet"));
         let lineage = findings.require("tls", lineage, "run `brine doctor` there")?;
+        let channel = net::channel_over(stream, Keepalive::PATIENT).await;
+        let channel = channel.map_err(|error| format!("{address}: {error}"));
+        let channel = findings.require("tls", channel, "run `brine doctor` there")?;
+        let lineage = &link::with_voucher(&self.options, &self.trust, &channel, lineage).await;
         if let Some(objection) = self.trust.objection(lineage) {
             findings.fail("tls", format!("{address}: {}", objection.reason), objection.fix);
             return None;
@@ -94,9 +98,7 @@ impl Papers {
         let (asked, id) = (Jid::now(), &self.options.id);
         let token = self.options.token().ok()?.map(|token| token.prove(id.as_str(), &key.public()));
         let request = EnrolRequest { only_asking: true, token, ..key.request() };
-        let reply = async {
-            link::enrol(&self.options, net::channel_over(stream, Keepalive::PATIENT).await?, request).await
-        };
+        let reply = link::enrol(&self.options, channel, request);
         let reply = reply.await.map_err(|error| format!("{address}: {error:#}"));
         let reply = findings.require("acceptance", reply, "run `brine doctor` there")?;
         match link::objection_to(id, &key.public(), reply.state()) {

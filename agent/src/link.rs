@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
-use brine_proto::net::{self, Address, Keepalive, PublicKey, Rank, Token, describe};
+use brine_proto::net::{self, Address, Keepalive, Lineage, PublicKey, Rank, Token, describe};
 use brine_proto::wire::agents_client::AgentsClient;
 use brine_proto::wire::enrolment_client::EnrolmentClient;
 use brine_proto::wire::{AGENT_HEADER, EnrolReply, EnrolRequest, FROM_MASTER_BYTES_MAX, KeyState};
@@ -118,8 +118,10 @@ impl Link {
     async fn reach(&self, address: &Address, keepalive: Keepalive) -> Result<Master> {
         let key = self.key.current();
         let (stream, peer) = net::dial(address, &key.credential, net::GRPC).await?;
-        let objection = self.trust.follow(peer.lineage_as(Rank::Master).context("it is not a master")?)?;
+        let roots = peer.lineage_as(Rank::Master).context("it is not a master")?;
         let channel = net::channel_over(stream, keepalive).await?;
+        let objection =
+            self.trust.follow(&with_voucher(&self.options, &self.trust, &channel, roots).await)?;
         let mut master = Master { address: address.clone(), key_state: KeyState::Pending, key, channel };
         if objection.as_ref().is_some_and(|objection| objection.is_other_cluster) {
             // It learns this agent's name and nothing else, so that its operator can see who is knocking.
@@ -170,6 +172,17 @@ pub async fn enrol(options: &Options, channel: Channel, request: EnrolRequest) -
     let request = EnrolRequest { protocol: options.level(), version: VERSION.to_owned(), ..request };
     let reply = tokio::time::timeout(limit, client.enrol(request)).await.context("it does not answer")?;
     Ok(reply.map_err(|status| anyhow!(describe(&status)))?.into_inner())
+}
+
+/// A cluster's roots, behind the key of the Salt master that it has replaced if that is needed to trust it.
+pub async fn with_voucher(options: &Options, trust: &Trust, channel: &Channel, roots: &Lineage) -> Lineage {
+    if !trust.needs_voucher(roots) {
+        return roots.clone();
+    }
+    // A master that does not know the question takes it for the one that lists nothing either.
+    let request = EnrolRequest { wants_voucher: true, wrong_cluster: true, ..EnrolRequest::default() };
+    let voucher = enrol(options, channel.clone(), request).await.ok().and_then(|reply| reply.voucher);
+    roots.vouched_for_by(&voucher.unwrap_or_default())
 }
 
 /// What is wrong with a key in this state, and the fix.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use brine_proto::disk;
-use brine_proto::net::{Credential, EndorsedKey, KeyError, PrivateKey, PublicKey};
+use brine_proto::net::{Credential, EndorsedKey, KeyError, PrivateKey, PublicKey, SaltKey};
 use brine_proto::wire::EnrolRequest;
 use parking_lot::Mutex;
 
@@ -52,6 +52,16 @@ pub fn find(folder: &Path) -> Result<Option<EndorsedKey>, KeyError> {
     }
 }
 
+/// A new key. If a salt-minion has lived here, its key endorses the new one, which then has its place.
+fn generate(folder: &Path) -> EndorsedKey {
+    let (key, salt) =
+        (EndorsedKey::generate(), std::fs::read_to_string(folder.join(SEED_FILE)).unwrap_or_default());
+    match SaltKey::from_pem(&salt) {
+        Some(salt) => EndorsedKey { lineage: salt.endorse(key.public()), ..key },
+        None => key,
+    }
+}
+
 /// The daemon, its jobs and `salt-call` may all write to the key folder.
 pub fn lock(folder: &Path) -> Result<File> {
     let lock = disk::create_private_dir(folder).and_then(|()| File::open(folder));
@@ -73,7 +83,7 @@ fn show_public(folder: &Path, key: &PublicKey) -> Result<(), KeyError> {
 impl OwnKey {
     pub fn load_or_make(folder: &Path) -> Result<Self> {
         let (_lock, file) = (lock(folder)?, folder.join(KEY_FILE));
-        let key = find(folder)?.unwrap_or_else(EndorsedKey::generate);
+        let key = find(folder)?.unwrap_or_else(|| generate(folder));
         if !file.exists() {
             key.save(&file)?;
         }

@@ -43,6 +43,15 @@ impl Trust {
         self.pinned.lock().as_ref().map(Lineage::current)
     }
 
+    fn is_meant(&self, lineage: &Lineage) -> bool {
+        self.finger.as_ref().is_none_or(|finger| lineage.has_fingerprint(finger))
+    }
+
+    /// Whether only a Salt master's key, which no handshake shows, can satisfy `master_finger`.
+    pub fn needs_voucher(&self, theirs: &Lineage) -> bool {
+        !self.is_meant(theirs) && !self.pinned.lock().as_ref().is_some_and(|pinned| self.is_meant(pinned))
+    }
+
     /// Says why a cluster is not this agent's, if it is not.
     pub fn objection(&self, theirs: &Lineage) -> Option<Objection> {
         let unpin = || format!("delete {} and restart the agent", self.folder.join(PIN_FILE).display());
@@ -55,8 +64,7 @@ impl Trust {
             is_other_cluster: true,
         };
         // A `master_finger` that names another cluster overrides the pin. One that names an earlier root does not.
-        let is_meant =
-            |pinned: &&Lineage| self.finger.as_ref().is_none_or(|finger| pinned.has_fingerprint(finger));
+        let is_meant = |pinned: &&Lineage| self.is_meant(pinned);
         Some(match (self.pinned.lock().as_ref().filter(is_meant), &self.finger) {
             (Some(pinned), _) if theirs.descends_from(&pinned.current()) => return None,
             (Some(pinned), _) if pinned.descends_from(&theirs.current()) => Objection {
@@ -81,8 +89,10 @@ impl Trust {
             return Ok(Some(objection));
         }
         let mut pinned = self.pinned.lock();
+        // A Salt key that `master_finger` names stays in front, through every rotation.
+        let theirs = &pinned.as_ref().map_or_else(|| theirs.clone(), |known| theirs.vouched_for_by(known));
         match pinned.as_ref() {
-            Some(known) if known.current() == theirs.current() => return Ok(None),
+            Some(known) if known.current() == theirs.current() && self.is_meant(known) => return Ok(None),
             // The old pin still leads here, so a full disk need not keep the agent out.
             Some(_) => _ = self.save(theirs).inspect_err(|error| tracing::warn!("{error:#}")),
             None => self.save(theirs)?,
@@ -95,7 +105,10 @@ impl Trust {
         let _lock = own_key::lock(&self.folder)?;
         let save = || {
             // Another of the agent's processes may be further along.
-            if self.saved()?.is_some_and(|saved| saved.descends_from(&lineage.current())) {
+            if self
+                .saved()?
+                .is_some_and(|saved| saved.descends_from(&lineage.current()) && self.is_meant(&saved))
+            {
                 return Ok(());
             }
             if lineage.predecessor().is_some() {

@@ -49,6 +49,13 @@ const COMMANDS: &[Command] = &[
     command("audit", "", "Show who accepted, published or changed what", &fleet::repair::audit::run),
     command("mesh", "", "Show the sites above and below, and trace a ping", &fleet::mesh::run),
     command("content", "", "Show, publish, pull and roll back file and pillar roots", &fleet::content::run),
+    command("import", "", "Take over the keys and caches of a Salt master", &fleet::migration::import::run),
+    command(
+        "export",
+        "",
+        "Write the keys for a Salt master, as the way back",
+        &fleet::migration::export::run,
+    ),
     command("check", "", "Find the errors in states and pillar, and change nothing", &check::run),
     command("explain", "", "Say which pillar file and line gave a value", &check::explain::run),
     command("login", "", "Log in, so that later commands need no password", &fleet::login::log_in),

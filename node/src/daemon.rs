@@ -97,6 +97,7 @@ async fn serve(settings: Arc<Settings>, options: Options) -> Result<()> {
     tasks.spawn(crate::automation::take_part(node.clone())?);
     tasks.spawn(jobs::sweep_forever(node.clone()));
     tasks.spawn(crate::events::tell_of_presence(node.clone()));
+    tasks.spawn(agents::stock::serve(node.clone()));
     tasks.spawn(agents::preseed::take_in_forever(node.clone()));
     tasks.spawn(repair::follow_credentials(node.clone()));
     tasks.spawn(repair::scrub_forever(node.clone()));

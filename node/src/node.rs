@@ -16,6 +16,7 @@ use tokio::time::Instant;
 use tonic::Status;
 
 use crate::access::LoginThrottle;
+use crate::agents::stock::Stock;
 use crate::content::Content;
 use crate::events::Throttle;
 use crate::hub::Hub;
@@ -37,6 +38,7 @@ pub struct Node {
     pub content: Content,
     pub pillar: Pool,
     pub sites: Sites,
+    pub stock: Stock,
     pub drain: Drain,
     pub login_throttle: LoginThrottle,
     pub outage: Outage,
@@ -62,6 +64,7 @@ impl Node {
             presence: Presence::new(cluster.me().id, hub.clone()),
             throttle: Throttle::default(),
             pillar: Pool::default(),
+            stock: Stock::default(),
             drain: Drain::default(),
             login_throttle: LoginThrottle::default(),
             outage: Outage::new(&options.data_dir),

@@ -9,7 +9,7 @@ pub mod sites;
 
 use std::marker::PhantomData;
 
-use brine_proto::wire::{AuditRecord, Credentials, JoinToken};
+use brine_proto::wire::{AuditRecord, Credentials, JoinToken, StockIdentity};
 use brine_proto::wire::{
     Ending, Facts, FeatureLevel, Job, JobProgress, JobRef, Key, KeyState, PastRequest, Position, Removal,
     Revision, Target, Totals, Tree,
@@ -127,6 +127,10 @@ pub fn audit_length(trail: Trail) -> Slot<u64> {
 
 pub fn credentials() -> Slot<Credentials> {
     Slot::at(b"C")
+}
+
+pub fn stock_identity() -> Slot<StockIdentity> {
+    Slot::at(b"c")
 }
 
 pub fn epoch() -> Slot<u64> {

@@ -4,7 +4,7 @@ use std::io;
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use brine_proto::wire::{Credentials, JoinToken};
+use brine_proto::wire::{Credentials, JoinToken, StockIdentity};
 use brine_proto::wire::{
     Ending, Facts, Job, JobProgress, Key, KeyState, Position, Revision, Target, Totals, Tree, outcome,
 };
@@ -74,7 +74,9 @@ pub trait Read {
     }
 
     fn is_accepted(&self, id: &str, public_key: &[u8]) -> io::Result<bool> {
-        Ok(self.key(KeyState::Accepted, id)?.is_some_and(|key| !key.site && key.public_key == public_key))
+        let is_its =
+            |key: Key| key.public_key == public_key || !public_key.is_empty() && key.salt_key == public_key;
+        Ok(self.key(KeyState::Accepted, id)?.filter(|key| !key.site).is_some_and(is_its))
     }
 
     /// Whether an agent's key is accepted under this id.
@@ -100,6 +102,10 @@ pub trait Read {
 
     fn credentials(&self) -> io::Result<Credentials> {
         Ok(self.get(&slots::credentials())?.unwrap_or_default())
+    }
+
+    fn stock_identity(&self) -> io::Result<Option<StockIdentity>> {
+        self.get(&slots::stock_identity())
     }
 
     fn token(&self, name: &str) -> io::Result<Option<JoinToken>> {

@@ -29,6 +29,7 @@ mod resizing;
 mod rotation;
 mod scheduling;
 mod sites;
+mod stock;
 #[path = "../support/mod.rs"]
 mod support;
 mod upgrades;

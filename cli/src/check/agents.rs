@@ -80,7 +80,7 @@ fn listed(listing: Map, ids: &[String]) -> anyhow::Result<Vec<Agent>> {
     Ok(agents)
 }
 
-fn like_this_machine(site: &Site, given: Map, ids: &[String]) -> anyhow::Result<Vec<Agent>> {
+pub fn like_this_machine(site: &Site, given: Map, ids: &[String]) -> anyhow::Result<Vec<Agent>> {
     let own_id = given.get("id").map_or_else(|| site.own_id().to_owned(), python::str);
     let mut grains = brine_modules::grains::gather(&site.agent_settings(&own_id))?;
     grains.extend(given);

@@ -16,6 +16,8 @@ use std::path::PathBuf;
 
 use agents::{Agent, GrainFlags};
 use anyhow::bail;
+use brine_proto::settings::Role;
+use brine_proto::{Map, Settings};
 use examine::{Examination, Selection};
 use functions::Census;
 use guard::Permissions;
@@ -99,12 +101,27 @@ fn check(invocation: &Invocation) -> anyhow::Result<Outcome> {
     }
     if selection.is_whole_tree() {
         report.add_unreached(examine::unreached(&site, &agents[0])?);
-        let context = site.context(&agents[0]);
-        census.add_written(&context, &site.files.roots, true)?;
-        census.add_written(&context, &site.pillar_files.roots, false)?;
+        add_written(&mut census, &site, &agents[0])?;
     }
     let exit = Exit::failed_if(report.fails(flags.strict));
     Ok(Outcome { report, functions: census.describe(flags.functions), graph, exit })
+}
+
+fn add_written(census: &mut Census, site: &Site, agent: &Agent) -> anyhow::Result<()> {
+    let context = site.context(agent);
+    census.add_written(&context, &site.files.roots, true)?;
+    census.add_written(&context, &site.pillar_files.roots, false)
+}
+
+/// A line for each function that a master's trees name and that is not native. Nothing is rendered.
+pub fn foreign_functions(master: Settings) -> anyhow::Result<Vec<String>> {
+    let site = Site::new(Role::Master, master, Map::new(), Permissions::new(Vec::new()))?;
+    let mut census = Census::default();
+    add_written(&mut census, &site, &agents::like_this_machine(&site, Map::new(), &[])?[0])?;
+    let mut lines = Vec::from_iter(census.describe(false).lines().map(str::to_owned));
+    // The totals.
+    lines.pop();
+    Ok(lines)
 }
 
 /// The agents' examinations in their order, made on every core.

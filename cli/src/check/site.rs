@@ -77,22 +77,11 @@ impl SiteFlags {
             [name, &format!("{name}.d")].iter().any(|name| self.settings.folder().join(name).exists())
         };
         let role = if has("minion") && !has("master") { Role::Agent } else { Role::Master };
-        let mut settings = self.settings.load(invocation, role, Voice::Operator, self.overrides(path)?)?;
-        settings.0.insert(render::KEEP_ENCRYPTED, !permissions.allow("gpg"));
-        let watched = |tree| LocalRoots::new(&settings, tree).map(WatchedRoots::new).map(Arc::new);
+        let settings = self.settings.load(invocation, role, Voice::Operator, self.overrides(path)?)?;
         let overrides = self.pillar.as_deref().map(|text| yaml::load(text, "--pillar")).transpose()?;
-        Ok(Site {
-            role,
-            files: watched(Tree::Files)?,
-            pillar_files: watched(Tree::Pillar)?,
-            for_agents: if role == Role::Agent { settings.clone() } else { agent_settings_from(&settings)? },
-            overrides: overrides
-                .map_or(Some(Map::new()), Value::into_map)
-                .context("--pillar takes a dictionary")?,
-            settings: Arc::new(settings),
-            permissions,
-            bridge: Bridge::for_check(),
-        })
+        let overrides =
+            overrides.map_or(Some(Map::new()), Value::into_map).context("--pillar takes a dictionary")?;
+        Site::new(role, settings, overrides, permissions)
     }
 
     /// Folders on the command line replace the settings' roots. A path replaces both kinds.
@@ -135,6 +124,26 @@ fn agent_settings_from(master: &Settings) -> anyhow::Result<Settings> {
 }
 
 impl Site {
+    pub fn new(
+        role: Role,
+        mut settings: Settings,
+        overrides: Map,
+        permissions: Permissions,
+    ) -> anyhow::Result<Self> {
+        settings.0.insert(render::KEEP_ENCRYPTED, !permissions.allow("gpg"));
+        let watched = |tree| LocalRoots::new(&settings, tree).map(WatchedRoots::new).map(Arc::new);
+        Ok(Self {
+            role,
+            files: watched(Tree::Files)?,
+            pillar_files: watched(Tree::Pillar)?,
+            for_agents: if role == Role::Agent { settings.clone() } else { agent_settings_from(&settings)? },
+            overrides,
+            settings: Arc::new(settings),
+            permissions,
+            bridge: Bridge::for_check(),
+        })
+    }
+
     pub fn own_id(&self) -> &str {
         let id = settings::text(&self.settings, "id");
         id.strip_suffix("_master").filter(|_| self.role == Role::Master).unwrap_or(id)

@@ -25,6 +25,9 @@ struct Flags {
     /// List all keys, which is the default
     #[arg(short = 'L', long, group = "action")]
     list_all: bool,
+    /// List the stock minions, each with its version
+    #[arg(long, group = "action")]
+    stock: bool,
     /// Accept these pending keys
     #[arg(short, long, value_name = "GLOB", group = "action")]
     accept: Option<String>,
@@ -126,6 +129,9 @@ pub fn run(invocation: &Invocation) -> Result<Exit> {
     let session = flags.session.open(invocation)?;
     if let Some(task) = flags.task.take() {
         return block_on(task.run(&session, &flags.session));
+    }
+    if flags.stock {
+        return block_on(super::migration::list_stock(&session));
     }
     block_on(async {
         let mut list =

@@ -10,6 +10,7 @@ pub mod key;
 mod listen;
 pub mod login;
 pub mod mesh;
+pub mod migration;
 pub mod repair;
 pub mod runner;
 mod target;

@@ -48,19 +48,20 @@ pub const NEEDLESS: &[(&str, &str)] = &[
     ("worker_threads worker_pools* sock_pool_size multiprocessing master_async_mworker master_mworker_max_inflight \
       con_cache key_cache memcache_* cache_sreqs loop_interval maintenance_interval",
      "work is spread over the cores as it arrives"),
-    ("transport zmq_* pub_hwm ipc_mode ipc_write_buffer serial tcp_master_* tcp_pub_port tcp_pull_port publish_port \
+    ("transport zmq_* pub_hwm ipc_mode ipc_write_buffer serial tcp_master_* tcp_pub_port tcp_pull_port \
       publish_timeout publish_drain_timeout pub_server_write_queue_size file_buffer_size salt_cp_chunk_size",
      "each agent has one connection, which carries only its own jobs and files"),
     ("sign_pub_messages minion_sign_messages require_minion_sign_messages drop_messages_signature_fail \
       master_sign_* master_use_pubkey_signature master_pubkey_signature rotate_aes_key ping_on_rotate publish_session \
-      request_server_* keysize encryption_algorithm signing_algorithm publish_signing_algorithm \
+      request_server_aes_session keysize encryption_algorithm signing_algorithm publish_signing_algorithm \
       cluster_encryption_algorithm disable_aes_with_tls minimum_auth_version",
-     "every connection is TLS 1.3 between Ed25519 keys, and there is no shared session key"),
+     "agents use TLS 1.3 between Ed25519 keys, and the masters derive and rotate the keys of stock minions by themselves"),
     ("cluster_pki_dir cluster_isolated_filesystem cluster_mode", "masters replicate keys and jobs, and share no folder"),
     ("fileserver_list_cache_time fileserver_interval roots_update_interval", "an edit to the roots counts from the next job on"),
     ("gitfs_provider git_pillar_provider gitfs_pubkey git_pillar_pubkey gitfs_global_lock git_pillar_global_lock \
       git_pillar_verify_config fileserver_verify_config",
      "masters fetch with the `git` program, each into a cache of its own"),
+    ("publish_port", "an agent has one connection, to `master_port`"),
     ("unique_jid", "job ids are unique in the cluster"),
     ("verify_env", "missing folders are made as they are needed"),
     ("cython_enable enable_zip_modules optimization_order", "the modules are compiled in"),

@@ -52,6 +52,17 @@ pub struct Loaded {
 }
 
 pub fn load(request: Request) -> anyhow::Result<Loaded> {
+    let (loaded, errors) = survey(request)?;
+    anyhow::ensure!(
+        errors.is_empty(),
+        "{}",
+        errors.iter().map(Error::to_string).collect::<Vec<_>>().join("\n")
+    );
+    Ok(loaded)
+}
+
+/// Loads what can be loaded, and gives an error for each setting that cannot.
+pub fn survey(request: Request) -> anyhow::Result<(Loaded, Vec<Error>)> {
     let Request { role, program, overrides, .. } = request;
     let main_file =
         std::path::absolute(main_file(request.folder, role)).context("cannot find the settings folder")?;
@@ -71,11 +82,6 @@ pub fn load(request: Request) -> anyhow::Result<Loaded> {
     keep_data_with_keys(&mut given, &loaded.settings);
     let errors: Vec<_> =
         given.into_iter().filter_map(|(name, given)| loaded.take(role, name, given).err()).collect();
-    anyhow::ensure!(
-        errors.is_empty(),
-        "{}",
-        errors.iter().map(Error::to_string).collect::<Vec<_>>().join("\n")
-    );
 
     let settings = &mut loaded.settings;
     put_under_root(settings, role)?;
@@ -89,7 +95,7 @@ pub fn load(request: Request) -> anyhow::Result<Loaded> {
         "__cli" => program,
         "__role" => salt_name(role),
     });
-    Ok(loaded)
+    Ok((loaded, errors))
 }
 
 /// Salt's settings know no `data_dir`. Whoever moved `pki_dir`, to run as another user or beside another

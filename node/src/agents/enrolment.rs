@@ -33,6 +33,9 @@ impl Enrolment for Service {
         if request.protocol < PROTOCOL {
             return Err(Status::failed_precondition("this agent is too old for this master; upgrade it"));
         }
+        if request.wants_voucher {
+            return Ok(Response::new(EnrolReply { voucher: node.stock.voucher(), ..EnrolReply::default() }));
+        }
         let knock = Sighting {
             id: agent.id.to_string(),
             address: agent.address.clone(),
@@ -76,6 +79,7 @@ fn reply(node: &Node, agent: &Agent, request: &EnrolRequest, state: KeyState) ->
         time: Jid::now().0,
         takes_successors: node.view().level()? > level::FIRST,
         token_trouble: trouble.flatten().unwrap_or_default(),
+        voucher: None,
     }))
 }
 

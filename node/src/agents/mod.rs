@@ -6,6 +6,7 @@ pub mod preseed;
 mod service;
 mod session;
 mod site_enrolment;
+pub mod stock;
 mod vouching;
 
 use std::sync::Arc;
@@ -47,7 +48,9 @@ pub async fn serve(node: Arc<Node>, listener: TcpListener, desk: Desk) -> Result
     let gate = node.clone();
     let (tls, config) = watch::channel(node.cluster.credential().server_config(&[net::GRPC]));
     let identity = node.cluster.identity();
-    let connections = net::accept(listener, config).map(|mut connection| {
+    let for_stock = node.clone();
+    let not_tls = move |connection| stock::serve_requests(for_stock.clone(), connection);
+    let connections = net::accept_mixed(listener, config, not_tls).map(|mut connection| {
         let peer = connection.caller.peer.clone();
         if identity.judge(&peer, Rank::Operator).is_ok() {
             connection.close_when(identity.clone().loses_trust(peer, Rank::Operator));

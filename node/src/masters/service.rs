@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use brine_proto::wire::masters_server::Masters;
-use brine_proto::wire::{BodiesRequest, BodyChunk, Empty, HoldRequest, Observation, ObserveRequest, TreeRef};
+use brine_proto::wire::{
+    BodiesRequest, BodyChunk, Empty, HoldRequest, Observation, ObserveRequest, ProbeAnswer, TreeRef,
+};
 use futures_util::StreamExt;
 use futures_util::stream::BoxStream;
 use tokio::sync::broadcast::error::TryRecvError;
@@ -56,6 +58,11 @@ impl Masters for Service {
     async fn bodies(&self, request: Request<BodiesRequest>) -> Reply<Self::BodiesStream> {
         let request = request.into_inner();
         Ok(Response::new(self.0.content.shelf(request.tree()).bodies.send(content::hashes(&request)?)))
+    }
+
+    async fn answer_probe(&self, request: Request<ProbeAnswer>) -> Reply<Empty> {
+        self.0.stock.probes.deliver(request.get_ref());
+        Ok(Response::new(Empty {}))
     }
 
     async fn sync_folders(&self, request: Request<TreeRef>) -> Reply<Empty> {

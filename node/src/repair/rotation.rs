@@ -76,6 +76,10 @@ async fn settled_root(node: &Node) -> Result<Arc<EndorsedKey>, Status> {
 fn too_old_to_follow(node: &Node, view: &View) -> std::io::Result<Vec<String>> {
     let mut old = Vec::new();
     for id in view.accepted_ids()? {
+        // A stock minion knows no root.
+        if crate::agents::stock::is_stock(view, &id)? {
+            continue;
+        }
         let seen = node.presence.last_session(&id).map(|seen| seen.sighting.level);
         if seen.or(view.facts(&id)?.map(|facts| facts.level)).is_some_and(|spoken| spoken <= level::FIRST) {
             old.push(id);

@@ -9,7 +9,7 @@ use brine_proto::wire::repairs_server::Repairs;
 use brine_proto::wire::{
     AddTokenRequest, AuditQuery, AuditRecord, AuditRecords, BodyChunk, Clock, Empty, Findings,
     InspectRequest, Inspection, JoinToken, JoinTokens, RevokeTokenRequest, RootRotated, RotateRootRequest,
-    RotateSecretRequest, Verification,
+    RotateSecretRequest, SaltExport, SaltExportRequest, SaltImport, Verification,
 };
 use brine_sls::python::fnmatch;
 use brine_store::Read;
@@ -18,6 +18,7 @@ use tonic::{Request, Response, Status};
 
 use super::{backup, diagnosis, rotation, verification};
 use crate::Reply;
+use crate::agents::stock::migration;
 use crate::node::{Node, unexpected_outcome};
 use crate::operator::{Desk, user};
 
@@ -86,6 +87,16 @@ impl Repairs for Desk {
 
     async fn verify(&self, _: Request<Empty>) -> Reply<Verification> {
         verification::verify(&self.current_node().await?).await.map(Response::new)
+    }
+
+    async fn import_salt(&self, request: Request<SaltImport>) -> Reply<Empty> {
+        let (node, user) = (self.current_node().await?, user(&request));
+        migration::import(&node, user, request.into_inner()).await.map(|()| Response::new(Empty {}))
+    }
+
+    async fn export_salt(&self, request: Request<SaltExportRequest>) -> Reply<SaltExport> {
+        let (node, user) = (self.current_node().await?, user(&request));
+        migration::export(&node, &user, request.get_ref().with_private_key).await.map(Response::new)
     }
 
     async fn diagnose(&self, _: Request<Empty>) -> Reply<Findings> {

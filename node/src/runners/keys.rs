@@ -23,7 +23,9 @@ impl Runner for Regenerate {
         let request = RotateRootRequest { request_id: request_id(), force: false };
         let root = repair::rotate_root(&context.node, &context.user, request).await?;
         let (mut rotated, mut left) = (Vec::new(), Map::new());
-        for batch in context.node.read(|view| view.accepted_ids()).await?.chunks(AGENTS_AT_ONCE) {
+        let (stock, agents) = context.node.read(stock_and_agents).await?;
+        left.extend(stock.iter().map(|id| (id.into(), "a stock minion cannot endorse a new key".into())));
+        for batch in agents.chunks(AGENTS_AT_ONCE) {
             let answers =
                 context.ask(context.in_contact(batch), "saltutil.regen_keys", &Timeouts::default()).await?;
             for id in batch {
@@ -40,4 +42,13 @@ impl Runner for Regenerate {
             map! { "root_fingerprint" => root.fingerprint, "rotated" => rotated, "not_rotated" => left };
         Ok(Return { retcode, ..Return::ok(report) })
     }
+}
+
+/// `saltutil.regen_keys` would lock a stock minion out.
+fn stock_and_agents(view: brine_store::View) -> std::io::Result<(Vec<String>, Vec<String>)> {
+    let (mut stock, mut agents) = (Vec::new(), Vec::new());
+    for id in view.accepted_ids()? {
+        if crate::agents::stock::is_stock(&view, &id)? { &mut stock } else { &mut agents }.push(id);
+    }
+    Ok((stock, agents))
 }

@@ -180,6 +180,7 @@ impl Runner for Versions {
                 _ if !roll::whereabouts(&context.node, &listed.name).connected => {
                     ("Minion offline", Value::Bool(false))
                 }
+                _ if version.starts_with(brine_compat::STOCK_MARK) => ("Stock minion", version.into()),
                 Ordering::Less => ("Minion requires update", version.into()),
                 Ordering::Equal => ("Up to date", version.into()),
                 Ordering::Greater => ("Minion newer than master", version.into()),

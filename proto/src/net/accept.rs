@@ -23,13 +23,21 @@ use tonic::transport::server::Connected;
 use super::{Address, Peer};
 
 const BACKLOG: u32 = 4096;
+/// The first byte that a TLS client sends.
+const TLS_HANDSHAKE: u8 = 0x16;
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
-/// How many connections may be open that have not been admitted. Past it the oldest is closed.
-const STRANGERS_MAX: usize = 2048;
-/// The least and the most time that a stranger is given.
+/// The least time that a stranger is given.
 const STRANGER_TIME_MIN: Duration = Duration::from_secs(2);
-const STRANGER_TIME_MAX: Duration = Duration::from_secs(30);
+const FOR_TLS: Strangers = Strangers { count_max: 2048, time_max: Duration::from_secs(30) };
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(100);
+
+/// The limits on connections that have not been admitted.
+#[derive(Clone, Copy)]
+pub struct Strangers {
+    /// Past it the oldest is closed.
+    pub count_max: usize,
+    pub time_max: Duration,
+}
 
 /// The time in which a connection has to show that it is entitled to stay.
 #[derive(Default)]
@@ -41,8 +49,8 @@ struct Probation {
 
 impl Probation {
     /// Completes if the connection has to go.
-    async fn failed(self: Arc<Self>) {
-        _ = timeout(STRANGER_TIME_MAX, self.evicted.notified()).await;
+    async fn failed(self: Arc<Self>, time_max: Duration) {
+        _ = timeout(time_max, self.evicted.notified()).await;
         if self.passed.load(Ordering::Relaxed) {
             std::future::pending::<()>().await;
         }
@@ -69,6 +77,21 @@ impl Caller {
     }
 }
 
+/// The other end of a connection without TLS.
+pub struct Guest {
+    pub address: SocketAddr,
+    probation: Arc<Probation>,
+}
+
+impl Guest {
+    /// See [`Caller::admit`].
+    pub fn admit(&self) {
+        self.probation.passed.store(true, Ordering::Relaxed);
+    }
+}
+
+pub type Plain = Connection<TcpStream, Guest>;
+
 /// A stream that fails from the moment at which its other end may no longer stay.
 pub struct Connection<S = TlsStream<TcpStream>, C = Caller> {
     pub stream: S,
@@ -91,24 +114,61 @@ pub fn accept(
     listener: TcpListener,
     config: watch::Receiver<Arc<ServerConfig>>,
 ) -> ReceiverStream<Connection> {
+    accept_mixed(listener, config, drop)
+}
+
+/// The same, but a connection that does not start as TLS does goes to `other`.
+pub fn accept_mixed(
+    listener: TcpListener,
+    config: watch::Receiver<Arc<ServerConfig>>,
+    other: impl Fn(Plain) + Clone + Send + Sync + 'static,
+) -> ReceiverStream<Connection> {
+    listen(listener, FOR_TLS, move |mut plain: Plain| {
+        let (acceptor, other) = (TlsAcceptor::from(config.borrow().clone()), other.clone());
+        async move {
+            if plain.first_byte().await? == TLS_HANDSHAKE {
+                return handshake(acceptor, plain).await.map(Some);
+            }
+            other(plain);
+            Ok(None)
+        }
+    })
+}
+
+/// For a port without TLS.
+pub fn accept_plain(listener: TcpListener, limits: Strangers) -> ReceiverStream<Plain> {
+    listen(listener, limits, |plain| std::future::ready(Ok(Some(plain))))
+}
+
+fn listen<T: Send + 'static, F: Future<Output = io::Result<Option<T>>> + Send + 'static>(
+    listener: TcpListener,
+    limits: Strangers,
+    greet: impl Fn(Plain) -> F + Send + Sync + 'static,
+) -> ReceiverStream<T> {
     let (ready, connections) = mpsc::channel(64);
     tokio::spawn(async move {
+        let take = |plain: Plain| {
+            let (address, greeted, ready) = (plain.caller.address, greet(plain), ready.clone());
+            tokio::spawn(async move {
+                match greeted.await {
+                    Ok(Some(connection)) => _ = ready.send(connection).await,
+                    Ok(None) => {}
+                    Err(error) => tracing::info!("dropped a connection from {address}: {error}"),
+                }
+            });
+        };
         tokio::select! {
             () = ready.closed() => {}
-            () = accept_forever(&listener, &config, &ready) => {}
+            () = accept_forever(&listener, limits, take) => {}
         }
     });
     ReceiverStream::new(connections)
 }
 
-async fn accept_forever(
-    listener: &TcpListener,
-    config: &watch::Receiver<Arc<ServerConfig>>,
-    ready: &mpsc::Sender<Connection>,
-) {
+async fn accept_forever(listener: &TcpListener, limits: Strangers, take: impl Fn(Plain)) {
     let mut strangers = VecDeque::new();
     loop {
-        make_room(&mut strangers).await;
+        make_room(&mut strangers, limits.count_max).await;
         let (tcp, address) = match listener.accept().await {
             Ok(accepted) => accepted,
             Err(error) => {
@@ -119,21 +179,17 @@ async fn accept_forever(
         };
         let probation = Arc::new(Probation::default());
         strangers.push_back((Instant::now(), probation.clone()));
-        let (acceptor, ready) = (TlsAcceptor::from(config.borrow().clone()), ready.clone());
-        tokio::spawn(async move {
-            match handshake(acceptor, tcp, address, probation).await {
-                Ok(connection) => _ = ready.send(connection).await,
-                Err(error) => tracing::info!("dropped a connection from {address}: {error}"),
-            }
-        });
+        _ = tcp.set_nodelay(true);
+        let dismissal = Box::pin(probation.clone().failed(limits.time_max));
+        take(Connection { stream: tcp, caller: Guest { address, probation }, dismissal: Some(dismissal) });
     }
 }
 
-async fn make_room(strangers: &mut VecDeque<(Instant, Arc<Probation>)>) {
-    if strangers.len() >= STRANGERS_MAX {
+async fn make_room(strangers: &mut VecDeque<(Instant, Arc<Probation>)>, count_max: usize) {
+    if strangers.len() >= count_max {
         strangers.retain(|(_, open)| Arc::strong_count(open) > 1 && !open.passed.load(Ordering::Relaxed));
     }
-    if strangers.len() >= STRANGERS_MAX
+    if strangers.len() >= count_max
         && let Some((arrived, oldest)) = strangers.pop_front()
     {
         // In a storm of honest agents, waiting lets handshakes finish.
@@ -142,17 +198,27 @@ async fn make_room(strangers: &mut VecDeque<(Instant, Arc<Probation>)>) {
     }
 }
 
-async fn handshake(
-    acceptor: TlsAcceptor,
-    tcp: TcpStream,
-    address: SocketAddr,
-    probation: Arc<Probation>,
-) -> io::Result<Connection> {
-    tcp.set_nodelay(true)?;
-    let mut failed = Box::pin(probation.clone().failed());
+fn crowded() -> io::Error {
+    io::Error::other("too many connections are waiting")
+}
+
+impl Plain {
+    async fn first_byte(&mut self) -> io::Result<u8> {
+        let (mut first, failed) = ([0], self.dismissal.as_mut().ok_or_else(crowded)?);
+        let count = tokio::select! {
+            count = timeout(HANDSHAKE_TIMEOUT, self.stream.peek(&mut first)) => count??,
+            () = failed => return Err(crowded()),
+        };
+        if count == 0 { Err(io::ErrorKind::UnexpectedEof.into()) } else { Ok(first[0]) }
+    }
+}
+
+async fn handshake(acceptor: TlsAcceptor, plain: Plain) -> io::Result<Connection> {
+    let Connection { stream: tcp, caller: Guest { address, probation }, dismissal } = plain;
+    let mut failed = dismissal.ok_or_else(crowded)?;
     let stream = tokio::select! {
         stream = timeout(HANDSHAKE_TIMEOUT, acceptor.accept(tcp)) => stream??,
-        () = &mut failed => return Err(io::Error::other("too many connections are waiting")),
+        () = &mut failed => return Err(crowded()),
     };
     let peer = Peer::of(stream.get_ref().1).ok_or_else(|| io::Error::other("it showed no certificate"))?;
     Ok(Connection { stream, caller: Caller { peer, address, probation }, dismissal: Some(failed) })

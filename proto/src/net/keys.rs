@@ -14,7 +14,7 @@ const PUBLIC_KEY_TAG: &str = "PUBLIC KEY";
 const PUBLIC_KEY_PREFIX: &[u8] = b"\x30\x2a\x30\x05\x06\x03\x2b\x65\x70\x03\x21\x00";
 const PRIVATE_KEY_PREFIX: &[u8] = b"\x30\x2e\x02\x01\x00\x30\x05\x06\x03\x2b\x65\x70\x04\x22\x04\x20";
 /// No encoding of an Ed25519 key is longer, and none of an RSA key is as short.
-const ED25519_DER_BYTES_MAX: usize = 128;
+pub(super) const ED25519_DER_BYTES_MAX: usize = 128;
 
 /// A public key, held as its DER SubjectPublicKeyInfo so that keys compare parsed.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -52,7 +52,7 @@ pub(super) fn encode_pem(tag: &str, contents: Vec<u8>) -> String {
 }
 
 /// A signature for one purpose is worthless for any other, and for TLS.
-fn statement(purpose: &str, message: &[u8]) -> Vec<u8> {
+pub(super) fn statement(purpose: &str, message: &[u8]) -> Vec<u8> {
     [b"brine ", purpose.as_bytes(), b"\0", message].concat()
 }
 

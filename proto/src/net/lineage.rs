@@ -51,7 +51,13 @@ impl Lineage {
     pub fn descends_from(&self, ancestor: &PublicKey) -> bool {
         let endorsed =
             |pair: &[Generation]| pair[0].key().signed(PURPOSE, &pair[1].public_key, &pair[1].endorsement);
-        let start = self.keys().position(|key| key == *ancestor);
+        let start = match self.keys().position(|key| key == *ancestor) {
+            // Only the first key can be one of Salt's.
+            Some(0) if ancestor.is_rsa() && self.generations.len() > 1 => {
+                ancestor.has_handed_over_to(&self.generations[1]).then_some(1)
+            }
+            start => start,
+        };
         self.generations.len() <= GENERATIONS_MAX
             && start.is_some_and(|start| self.generations[start..].windows(2).all(endorsed))
     }

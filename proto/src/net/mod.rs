@@ -6,15 +6,17 @@ mod dial;
 mod identity;
 mod keys;
 mod lineage;
+mod salt_key;
 mod tls;
 mod token;
 
-pub use accept::{Caller, Connection, accept, bind};
+pub use accept::{Caller, Connection, Plain, Strangers, accept, accept_mixed, accept_plain, bind};
 pub use address::Address;
 pub use dial::{Keepalive, channel_over, describe, dial, first_to_succeed, is_transient, master_channel};
 pub use identity::{Distrust, Identity};
 pub use keys::{KeyError, PrivateKey, PublicKey};
 pub use lineage::{EndorsedKey, GENERATIONS_MAX};
+pub use salt_key::SaltKey;
 pub use tls::{Credential, GRPC, JOIN, Peer, Rank};
 pub use token::Token;
 

@@ -10,6 +10,7 @@ mod python;
 mod rendering;
 mod sites;
 mod states;
+mod stock;
 
 use serde::Deserialize;
 
@@ -85,6 +86,7 @@ pub static TOPICS: &[(&str, &[Setting])] = &[
     ("Sites", sites::SETTINGS),
     ("States and modules", states::SETTINGS),
     ("Python", python::SETTINGS),
+    ("Stock minions", stock::SETTINGS),
 ];
 
 /// The settings that a program in this role acts on.

@@ -1,8 +1,11 @@
 //! Rotations and join tokens.
 
+use brine_proto::hash::pem_fingerprint;
 use brine_proto::net::{EndorsedKey, PublicKey};
 use brine_proto::wire::custody::Change as Asked;
-use brine_proto::wire::{Credentials, Custody, JoinToken, Key, KeyState, Redeem, Refusal, ReplaceKey};
+use brine_proto::wire::{
+    Credentials, Custody, JoinToken, Key, KeyState, Redeem, Refusal, ReplaceKey, SetStockIdentity,
+};
 
 use super::{Answer, Applied, audit, keys, refuse};
 use crate::transaction::Transaction;
@@ -36,6 +39,17 @@ pub(crate) fn update(state: &mut Transaction, change: impl FnOnce(&mut Credentia
     change(&mut credentials);
     state.put(slots::credentials(), &credentials);
     state.announce(Change::Credentials);
+    Ok(None)
+}
+
+pub fn set_stock_identity(state: &mut Transaction, change: SetStockIdentity, now: u64) -> Applied {
+    let Some(identity) = change.identity else { return refuse(Refusal::Malformed) };
+    if state.stock_identity()?.unwrap_or_default().public_key == change.replaces {
+        let event = if identity.generated { "salt.generate" } else { "salt.import" };
+        audit::note(state, now, &change.user, event, "master.pem", &pem_fingerprint(&identity.public_key))?;
+        state.put(slots::stock_identity(), &identity);
+        state.announce(Change::Credentials);
+    }
     Ok(None)
 }
 
@@ -106,7 +120,10 @@ fn replace_key(state: &mut Transaction, replace: ReplaceKey, now: u64) -> Applie
     let new = lineage.current();
     if new.0 != old.public_key {
         audit::note(state, now, "", "key.rotate", &old.id, &new.fingerprint())?;
-        let key = Key { public_key: new.0, since: now, ..old };
+        // A machine that has just changed over can go back to its salt-minion.
+        let salt_key =
+            Some(old.public_key.clone()).filter(|key| PublicKey(key.clone()).is_rsa()).unwrap_or_default();
+        let key = Key { public_key: new.0, salt_key, since: now, ..old };
         keys::unlist_request(state, &key, now)?;
         state.put(slots::keys(KeyState::Accepted).id(&key.id), &key);
         state.announce(Change::Key(key.id));

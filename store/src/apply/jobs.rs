@@ -98,6 +98,7 @@ pub fn create(
     state.put(slots::open_jobs().number(jid), &JobRef { jid });
     let bytes = job.encoded_len() + targets.len() * TARGET_BYTES;
     update_progress(state, jid, bytes, now, |progress| {
+        progress.imported = job.imported;
         (progress.created, progress.deadline, progress.queued) = (now, deadline, targets.len() as u64);
     })?;
     Ok(jid)
@@ -249,7 +250,7 @@ pub fn end(
         progress.endings += 1;
     })?;
     state.put(slots::ending_order(jid, progress.endings - 1), &id.to_owned());
-    if ending.status() == Returned && !progress.on_master {
+    if ending.status() == Returned && !progress.on_master && !progress.imported {
         let with_site = target.passage.is_some_and(|passage| passage.shown_with_site);
         let end = format!("ret/{}", if with_site { id } else { names::id_of(id) });
         events::about_job(state, ("job", jid, &end), id, now)?;

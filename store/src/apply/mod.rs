@@ -72,6 +72,7 @@ fn dispatch(state: &mut Transaction, action: Action, speaker: Option<Speaker>, n
         (Action::ChangeLogins(change), None) => logins::change(state, change, now),
         (Action::Custody(custody), None) => custody::apply(state, custody, now),
         (Action::Automation(command), speaker) => automation::apply(state, command, speaker, now),
+        (Action::SetStockIdentity(change), None) => custody::set_stock_identity(state, change, now),
         (Action::Publish(publish), None) => jobs::publish(state, publish, now),
         (Action::UpdateMine(update), None) => mine::update(state, &update),
         (Action::Expire(expire), None) => jobs::expire(state, &expire, now),
