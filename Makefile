@@ -16,7 +16,7 @@ test: lint
 	$(WITH) --tests scripts/conformance
 	$(DEMO) > /dev/null
 
-## The bridge and Docker against real servers. It installs PostgreSQL, LVM, Docker and a registry.
+## The bridge, Docker and dig against real servers. It installs PostgreSQL, LVM, Docker, a registry and dnsmasq.
 integrations: build
 	$(WITH) --integrations scripts/conformance tests/conformance/integrations
 

@@ -29,8 +29,9 @@ impl Query {
         let found: IndexSet<IpAddr> = if which("dig").is_some() {
             let server = self.nameserver.iter().map(|server| format!("@{server}"));
             let dig = Command::new("dig").args(server).args(["+short", "-t", record, "-q", &self.host]);
-            let answer = dig.timeout(Some(DIG_PATIENCE)).checked()?;
-            answer.lines().filter_map(|line| line.parse().ok()).collect()
+            let answer = dig.timeout(Some(DIG_PATIENCE)).checked();
+            let answer = answer.inspect_err(|error| tracing::warn!("cannot resolve {}: {error}", self.host));
+            answer.unwrap_or_default().lines().filter_map(|line| line.parse().ok()).collect()
         } else {
             ensure!(self.nameserver.is_none(), "`nameserver` needs the dig program, which is not installed");
             let resolved = (self.host.as_str(), 0).to_socket_addrs();
