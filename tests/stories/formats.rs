@@ -16,11 +16,11 @@ fn a_master_and_an_agent_carry_on_from_the_data_of_every_format() {
     let archives = files_in(&Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/formats"), "gz");
     assert!(!archives.is_empty());
     for archive in archives {
-        let mut fleet = Fleet::plan(1, "keep_jobs_seconds: 0\n");
+        let mut fleet = Fleet::plan(1, "keep_jobs_seconds: 0\nkeep_events_seconds: 3000000000\n");
         fleet.plan_agent("web1", 0, "");
         let unpacked = Command::new("tar")
             .args(["--no-same-owner", "-xzf"])
-            .arg(archive)
+            .arg(&archive)
             .current_dir(&fleet.folder)
             .status();
         assert!(unpacked.unwrap().success());
@@ -35,5 +35,10 @@ fn a_master_and_an_agent_carry_on_from_the_data_of_every_format() {
         assert_eq!(returns.collect::<Vec<_>>(), ["in the job cache", "in the outbox"]);
         assert_eq!(colour(master, "web1"), "green");
         assert_eq!(master.salt(&["web1", "cp.get_file_str", "salt://motd"]), json!({"web1": "stored"}));
+        if !archive.ends_with("1.tar.gz") {
+            assert_eq!(master.json(&["run", "mine.get", "web1", "note"]), json!({"web1": "in the mine"}));
+            let event = master.run(&["run", "state.event", "shop/*", "cursor=0", "count=1"]).succeeded();
+            assert!(event.stdout.starts_with("shop/stored"), "{event:?}");
+        }
     }
 }
