@@ -1,1 +1,1 @@
-../better/systemd.sh
+../drills/systemd.sh
