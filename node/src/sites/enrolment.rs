@@ -60,7 +60,11 @@ fn is_in(node: &Node, address: &Address) -> Result<bool> {
         door.configured == configured
             && PeerId::from_bytes(&door.peer).is_ok_and(|peer| mesh.link(peer).is_some())
     };
-    let is_refused = |tag| node.sites.uplinks.lock().get(&tag).is_some_and(|uplink| uplink.is_refused());
+    // Two sites that accept each other at once are both let in, and see the loop only afterwards.
+    let is_refused = |tag| {
+        atlas.loop_with(tag).is_some()
+            || node.sites.uplinks.lock().get(&tag).is_some_and(|uplink| uplink.is_refused())
+    };
     Ok(atlas.parents.iter().any(|parent| parent.doors.iter().any(is_open) && !is_refused(parent.tag)))
 }
 
