@@ -32,7 +32,8 @@ lint:
 	$(WITH) --tests ruff check --no-cache . tests/conformance/run
 	$(WITH) --tests mypy tests/conformance/run tests/harness tests/formulas
 	$(WITH) --tests mypy tests/differential tests/dashboard cli/testdata
-	$(WITH) --tests mypy --strict modules/python
+	$(WITH) --tests mypy --strict modules/python packaging/licences.py
+	$(WITH) --tests packaging/licences.py check
 
 ## Debian and RPM packages of a release build, in dist/.
 package:
