@@ -2,7 +2,7 @@
 WITH := scripts/with-tools
 DEMO := $(WITH) sh -c 'exec "$$CARGO_TARGET_DIR/debug/brine" demo $(if $(KEEP),--keep)'
 
-.PHONY: demo test integrations stock-minions lint build bench campaign package
+.PHONY: demo test integrations stock-minions lint build bench versus campaign package
 
 ## Three masters and five agents apply examples/, lose their leader, and gain two sites. KEEP=1 leaves them running.
 demo: build
@@ -29,9 +29,10 @@ lint:
 	$(WITH) --tests cargo clippy --locked --workspace --all-targets -- -D warnings
 	$(WITH) --tests cargo fmt --manifest-path fuzz/Cargo.toml --check
 	$(WITH) --tests cargo clippy --manifest-path fuzz/Cargo.toml --all-targets -- -D warnings
-	$(WITH) --tests ruff check --no-cache . tests/conformance/run
+	$(WITH) --tests ruff check --no-cache . tests/conformance/run benches/versus
 	$(WITH) --tests mypy tests/conformance/run tests/harness tests/formulas
 	$(WITH) --tests mypy tests/differential tests/dashboard cli/testdata
+	$(WITH) --tests mypy benches/versus tests/harness
 	$(WITH) --tests mypy --strict modules/python packaging/licences.py
 	$(WITH) --tests packaging/licences.py check
 
@@ -42,6 +43,12 @@ package:
 
 bench:
 	$(WITH) cargo bench --locked --bench trees --bench failover --bench sites --bench roll
+
+## The same work on Salt 3008.4 and on Brine, as a table.
+versus:
+	$(WITH) cargo build --locked --release
+	$(WITH) --tests sh -c '"$$CARGO_TARGET_DIR/release/brine" links "$$CARGO_TARGET_DIR/links" > /dev/null && \
+		benches/versus --salt "$$BRINE_SALT_VENV/bin" --brine "$$CARGO_TARGET_DIR/links"'
 
 ## An hour of faults on one site and on three tiers. Run it as root. OLD_BIN=DIR adds upgrades from that release.
 campaign:

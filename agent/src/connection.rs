@@ -16,6 +16,8 @@ use crate::link::{Backoff, Link, Master};
 const REMINDER_INTERVAL: Duration = Duration::from_secs(300);
 /// A session that ends sooner counts as a failed attempt.
 const STEADY_AFTER: Duration = Duration::from_secs(2);
+/// A master that leaves a ping unanswered for this long may have frozen.
+const SUSPECT_AFTER: Duration = Duration::from_secs(1);
 /// Within what a master allows a connection whose key is not accepted.
 const ACCEPTANCE_WAITS: (Duration, Duration) = (Duration::from_millis(500), Duration::from_secs(20));
 
@@ -62,7 +64,7 @@ impl<'a> Connection<'a> {
     /// Returns a master once the key is accepted.
     async fn get_in(&mut self, failed: Option<Address>) -> Master {
         loop {
-            match self.link.find(self.link.candidates(failed.as_ref()), Keepalive::PROMPT).await {
+            match self.link.find(self.link.candidates(failed.as_ref()), Keepalive::SESSION).await {
                 Ok(master) => {
                     let Some(refusal) = self.link.refusal(master.key_state) else { return master };
                     self.complain(refusal);
@@ -86,7 +88,7 @@ impl<'a> Connection<'a> {
     }
 
     /// Passes the session's messages on until it breaks, or until another master takes over: because this one
-    /// has no quorum, or has asked the agent to move.
+    /// has no quorum, has gone silent, or has asked the agent to move.
     async fn converse(&mut self, master: &Master) -> Result<Master, Status> {
         // It holds at most a few messages for each job in the table.
         let (sender, outgoing) = mpsc::unbounded_channel::<FromAgent>();
@@ -94,10 +96,14 @@ impl<'a> Connection<'a> {
         let mut incoming =
             self.link.agents(master).session(UnboundedReceiverStream::new(outgoing)).await?.into_inner();
         let (mut search, mut relocation) = (None, None);
-        let mut is_new = true;
+        let (mut is_new, mut stand_in) = (true, Box::pin(replace_when_silent(self.link, master)));
         loop {
             let message = tokio::select! {
                 message = incoming.message() => message?.ok_or_else(|| Status::unavailable("it ended the session"))?,
+                other = &mut stand_in => {
+                    self.complain(format!("lost the master at {}: it has gone silent", master.address));
+                    return Ok(other);
+                }
                 Some(better) = async { Some(search.as_mut()?.await) } => return Ok(better),
                 Some(found) = async { Some(relocation.as_mut()?.await) } => match found {
                     Some(other) => return Ok(other),
@@ -157,8 +163,33 @@ async fn find_among(link: &Link, named: Vec<String>, current: &Address) -> Optio
     let mut others =
         if named.is_empty() { link.candidates(None) } else { Address::parse_lines(&named.join("\n")) };
     others.retain(|address| address != current);
-    let found = link.find(others, Keepalive::PROMPT).await;
+    let found = link.find(others, Keepalive::SESSION).await;
     found.inspect_err(|trouble| tracing::debug!("staying with the master at {current}: {trouble}")).ok()
+}
+
+/// A master that answers while `current` is silent. The silent one is kept if it speaks first.
+async fn replace_when_silent(link: &Link, current: &Master) -> Master {
+    let mut heard = current.heard.clone();
+    loop {
+        let ping_due = *heard.borrow_and_update() + Keepalive::SESSION.interval;
+        tokio::time::sleep_until(ping_due).await;
+        // Counted from now, since an agent that was held up has only just sent its ping.
+        let replacement = async {
+            tokio::time::sleep(SUSPECT_AFTER).await;
+            let mut backoff = Backoff::default();
+            loop {
+                match link.find(link.candidates(Some(&current.address)), Keepalive::SESSION).await {
+                    Ok(other) => return other,
+                    Err(_) => backoff.pause().await,
+                }
+            }
+        };
+        tokio::select! {
+            biased;
+            Ok(()) = heard.changed() => {}
+            other = replacement => return other,
+        }
+    }
 }
 
 async fn find_another(link: &Link, current: &Address) -> Master {

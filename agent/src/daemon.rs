@@ -11,10 +11,8 @@ use tokio::sync::mpsc;
 use crate::connection::Connection;
 use crate::duties::Duties;
 use crate::jobs::Jobs;
-use crate::journal::Journal;
-use crate::link::Link;
 use crate::runner::Runner;
-use crate::{Options, remote};
+use crate::{Options, remote, swarm};
 
 /// No feature level has changed what an agent stores, so an older one can always come back.
 pub const DATA_FORMAT: u32 = 1;
@@ -26,31 +24,38 @@ pub fn run(settings: Settings) -> Result<()> {
     let options: Options = settings.view()?;
     let _lock = disk::claim_data_dir(&options.data_dir, DATA_FORMAT)?;
     let grains = brine_modules::grains::gather(&settings)?;
-    let runner = Runner {
-        journal: Journal::open(&options).context("cannot open the job journal")?,
-        link: Arc::new(Link::new(settings, &grains)?),
-        grains: Arc::new(grains),
-        pillar: Arc::default(),
-    };
-    let runtime = crate::runtime()?;
-    let ended = runtime.block_on(serve(runner));
+    if options.is_simulated() {
+        return swarm::run(Arc::new(settings), &options, &grains);
+    }
+    let (runner, runtime) = (Runner::new(Arc::new(settings), options, grains)?, crate::runtime()?);
+    let ended = runtime.block_on(async { until_stopped(attend(runner)?).await });
     runtime.shutdown_background();
     ended
 }
 
-async fn serve(runner: Runner) -> Result<()> {
-    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+/// Takes up what an earlier run left, and gives the agent's work from then on.
+pub fn attend(runner: Runner) -> Result<impl Future<Output = Result<()>>> {
     let (link, (sender, events)) = (runner.link.clone(), mpsc::channel(EVENTS_QUEUED_MAX));
-    let (mut jobs, mut connection) = (Jobs::recover(runner)?, Connection::new(&link, sender));
+    let mut jobs = Jobs::recover(runner)?;
     let mut duties = Duties::new(jobs.refreshed.subscribe())?;
+    Ok(async move {
+        let mut connection = Connection::new(&link, sender);
+        tokio::select! {
+            ended = jobs.run(events) => ended.context("the agent failed"),
+            () = connection.keep() => Ok(()),
+            () = duties.keep() => Ok(()),
+            () = prune_forever(&link.options) => Ok(()),
+        }
+    })
+}
+
+pub async fn until_stopped(work: impl Future<Output = Result<()>>) -> Result<()> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     _ = sd_notify::notify(false, &[sd_notify::NotifyState::Ready]);
     tokio::select! {
         _ = terminate.recv() => Ok(()),
         _ = interrupt.recv() => Ok(()),
-        ended = jobs.run(events) => ended.context("the agent failed"),
-        () = connection.keep() => Ok(()),
-        () = duties.keep() => Ok(()),
-        () = prune_forever(&link.options) => Ok(()),
+        ended = work => ended,
     }
 }
 

@@ -92,7 +92,7 @@ impl Jobs {
                     let (jid, step) = step?;
                     self.advance(jid, step).await;
                 }
-                _ = checks.tick() => self.refresh_if_asked().await,
+                _ = checks.tick(), if !self.runner.link.options.is_simulated() => self.refresh_if_asked().await,
             }
         }
     }
@@ -265,8 +265,16 @@ impl Jobs {
         }
         // A new cell, so that a compile already under way cannot fill it with the old pillar.
         self.runner.pillar = Arc::default();
+        if !self.runner.link.options.is_simulated() {
+            self.gather_grains().await;
+        }
+        self.refreshed.send_replace(self.runner.clone());
+    }
+
+    async fn gather_grains(&mut self) {
         let settings = self.runner.link.settings.clone();
         match tokio::task::spawn_blocking(move || brine_modules::grains::gather(&settings)).await {
+            Ok(Ok(grains)) if grains == *self.runner.grains => {}
             Ok(Ok(grains)) => {
                 self.runner.grains = Arc::new(grains);
                 self.send(Outgoing::Facts(self.facts()));
@@ -274,6 +282,5 @@ impl Jobs {
             Ok(Err(error)) => tracing::error!("keeping the old grains: {error}"),
             Err(panic) => tracing::error!("keeping the old grains: {panic}"),
         }
-        self.refreshed.send_replace(self.runner.clone());
     }
 }

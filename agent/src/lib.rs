@@ -14,6 +14,7 @@ mod link;
 mod own_key;
 mod remote;
 mod runner;
+mod swarm;
 mod trust;
 
 use std::path::PathBuf;
@@ -47,9 +48,14 @@ struct Options {
     cachedir: PathBuf,
     data_dir: PathBuf,
     feature_level_max: Option<u32>,
+    swarm_size: u32,
 }
 
 impl Options {
+    fn is_simulated(&self) -> bool {
+        self.swarm_size > 0
+    }
+
     fn level(&self) -> u32 {
         brine_proto::level::capped(self.feature_level_max)
     }

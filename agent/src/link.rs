@@ -10,6 +10,9 @@ use brine_proto::wire::enrolment_client::EnrolmentClient;
 use brine_proto::wire::{AGENT_HEADER, EnrolReply, EnrolRequest, FROM_MASTER_BYTES_MAX, KeyState};
 use brine_proto::{AgentId, Map, Settings, VERSION, disk};
 use parking_lot::Mutex;
+use tokio::sync::watch;
+use tokio::time::Instant;
+use tokio_util::io::InspectReader;
 use tonic::metadata::MetadataValue;
 use tonic::service::Interceptor;
 use tonic::service::interceptor::InterceptedService;
@@ -39,7 +42,7 @@ pub struct Link {
     /// The master to try first: the one that the daemon's session is with.
     pub preferred: Mutex<Option<Address>>,
     /// The master that the daemon has a session with.
-    pub session: tokio::sync::watch::Sender<Option<Master>>,
+    pub session: watch::Sender<Option<Master>>,
 }
 
 /// A master that has said what it thinks of this agent's key.
@@ -49,12 +52,18 @@ pub struct Master {
     pub key_state: KeyState,
     /// The key that this connection was made with.
     pub key: Arc<Held>,
+    /// When it last sent anything, be it the answer to a ping.
+    pub heard: watch::Receiver<Instant>,
     channel: Channel,
 }
 
 impl Link {
     pub fn new(settings: Settings, grains: &Map) -> Result<Self> {
-        let options: Options = settings.view()?;
+        let options = settings.view()?;
+        Self::with_options(Arc::new(settings), options, grains)
+    }
+
+    pub fn with_options(settings: Arc<Settings>, options: Options, grains: &Map) -> Result<Self> {
         let (configured, token) = (options.masters()?, options.token()?);
         let sent = options
             .autosign_grains
@@ -70,7 +79,7 @@ impl Link {
             learned: Mutex::new(options.learned_masters()),
             preferred: Mutex::default(),
             session: Default::default(),
-            settings: Arc::new(settings),
+            settings,
             options,
         })
     }
@@ -119,10 +128,13 @@ impl Link {
         let key = self.key.current();
         let (stream, peer) = net::dial(address, &key.credential, net::GRPC).await?;
         let roots = peer.lineage_as(Rank::Master).context("it is not a master")?;
+        let (hearing, heard) = watch::channel(Instant::now());
+        let stream = InspectReader::new(stream, move |_: &[u8]| _ = hearing.send(Instant::now()));
         let channel = net::channel_over(stream, keepalive).await?;
         let objection =
             self.trust.follow(&with_voucher(&self.options, &self.trust, &channel, roots).await)?;
-        let mut master = Master { address: address.clone(), key_state: KeyState::Pending, key, channel };
+        let mut master =
+            Master { address: address.clone(), key_state: KeyState::Pending, key, heard, channel };
         if objection.as_ref().is_some_and(|objection| objection.is_other_cluster) {
             // It learns this agent's name and nothing else, so that its operator can see who is knocking.
             _ = self.enrol(&master, EnrolRequest { wrong_cluster: true, ..EnrolRequest::default() }).await;

@@ -37,7 +37,7 @@ pub fn refresh_marker(options: &Options) -> PathBuf {
 }
 
 fn body_cache(options: &Options) -> io::Result<Bodies> {
-    Bodies::open(options.cachedir.join("bodies"))
+    Bodies::open_cache(options.cachedir.join("bodies"))
 }
 
 pub fn prune_body_cache(options: &Options) -> io::Result<()> {

@@ -6,9 +6,10 @@ use std::process::{ExitStatus, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
 
+use anyhow::Context;
 use brine_modules::{LocalUpstream, Machine};
 use brine_proto::wire::{Ending, Job, RETURN_BYTES_MAX};
-use brine_proto::{Args, Jid, Map, Return, Value};
+use brine_proto::{Args, Jid, Map, Return, Settings, Value};
 use brine_sls::matcher::{Subject, Target};
 use tokio::io::AsyncWriteExt;
 use tokio::task::spawn_blocking;
@@ -19,6 +20,7 @@ use crate::jobs::SESSION_RETURN_BYTES;
 use crate::journal::Journal;
 use crate::link::Link;
 use crate::remote::{JOB_PATIENCE, PillarCache, Remote};
+use crate::{Options, swarm};
 
 /// Room for the mark on a return that was cut.
 const MARK_BYTES: usize = 256;
@@ -33,6 +35,15 @@ pub struct Runner {
 }
 
 impl Runner {
+    pub fn new(settings: Arc<Settings>, options: Options, grains: Map) -> anyhow::Result<Self> {
+        Ok(Self {
+            journal: Journal::open(&options).context("cannot open the job journal")?,
+            link: Arc::new(Link::with_options(settings, options, &grains)?),
+            grains: Arc::new(grains),
+            pillar: Arc::default(),
+        })
+    }
+
     pub fn client(&self) -> Arc<Client> {
         Arc::new(Client::new(self.link.clone(), JOB_PATIENCE))
     }
@@ -75,6 +86,11 @@ impl Runner {
     }
 
     pub async fn run_here(self, job: Job) -> Ending {
+        if self.link.options.is_simulated()
+            && let Some(refusal) = swarm::refusal(&job.function)
+        {
+            return failure(refusal);
+        }
         let (machine, limit) = (self.machine(&job), self.link.options.max_return_bytes);
         // Without a quorum, the session is the only way to a master.
         let (limit, limit_name) = match job.no_quorum && limit > SESSION_RETURN_BYTES {
@@ -94,6 +110,9 @@ impl Runner {
     }
 
     pub async fn run_apart(self, job: Job) -> Ending {
+        if self.link.options.is_simulated() {
+            return self.run_here(job).await;
+        }
         let jid = job.jid;
         match self.spawn_and_wait(job).await {
             Ok(status) => self.collect(jid, describe_death(status)).await,

@@ -93,7 +93,7 @@ fn call_off_on_signal(leashes: Leashes) -> Result<()> {
 }
 
 /// An earlier run of the same seed may hold the only trace of a rare failure, so it is never replaced.
-fn fresh_folder(parent: &Path, name: &str) -> Result<PathBuf> {
+pub fn fresh_folder(parent: &Path, name: &str) -> Result<PathBuf> {
     let cannot = || format!("cannot make a folder in {}; choose another with --dir", parent.display());
     fs::create_dir_all(parent).with_context(cannot)?;
     let (mut folder, mut attempt) = (parent.join(name), 1);

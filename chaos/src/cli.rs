@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use clap::{Parser, ValueEnum, value_parser};
+use serde::{Deserialize, Serialize};
 
 use crate::campaign::Campaign;
 use crate::conduct::conduct;
@@ -14,6 +15,7 @@ use crate::plan::{Means, Plan};
 use crate::report::{Report, Summary, Verdict};
 use crate::sandbox::Powers;
 use crate::scenario::{self, BUILT_IN, Scenario};
+use crate::swarm;
 
 const VIOLATED: u8 = 1;
 const NOT_JUDGED: u8 = 2;
@@ -34,6 +36,8 @@ pub enum Command {
         #[arg(long, value_enum, default_value_t)]
         out: Format,
     },
+    /// Measure throwaway masters under thousands of simulated agents; exit with 2 if they get stuck
+    Swarm(swarm::Flags),
     #[command(hide = true)]
     Conduct { folder: PathBuf },
 }
@@ -78,7 +82,7 @@ pub struct RunFlags {
     out: Format,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, ValueEnum)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, ValueEnum, Serialize, Deserialize)]
 pub enum Format {
     #[default]
     Text,
@@ -91,6 +95,7 @@ pub fn main(command: Command) -> u8 {
         Command::Run(flags) => flags.run(),
         Command::List { scenario } => list(scenario.as_deref()).map(|()| 0),
         Command::Check { folder, out } => check(&folder, out),
+        Command::Swarm(flags) => flags.run().map(|ended_well| if ended_well { 0 } else { NOT_JUDGED }),
         Command::Conduct { folder } => conduct(&folder).map(|()| 0),
     };
     outcome.unwrap_or_else(|error| {
@@ -100,13 +105,21 @@ pub fn main(command: Command) -> u8 {
 }
 
 /// A bare number is seconds, as in Brine's other commands.
-fn span(text: &str) -> Result<Duration, humantime::DurationError> {
+pub fn span(text: &str) -> Result<Duration, humantime::DurationError> {
     text.parse().map(Duration::from_secs).or_else(|_| humantime::parse_duration(text))
 }
 
 /// A reader who has left, as `head` does, is no reason to abandon a cluster.
-fn say(text: impl std::fmt::Display) {
+pub fn say(text: impl std::fmt::Display) {
     _ = writeln!(std::io::stdout(), "{text}");
+}
+
+/// The folder of the programs to test. The default is this program's.
+pub fn programs(given: Option<&Path>) -> Result<PathBuf> {
+    let own = std::env::current_exe().context("cannot find this program's own path")?.with_file_name("");
+    let folder = given.unwrap_or(&own);
+    ensure!(folder.join("brine").is_file(), "{} has no program named `brine`", folder.display());
+    Ok(folder.canonicalize()?)
 }
 
 impl RunFlags {
@@ -146,14 +159,14 @@ impl RunFlags {
     }
 
     fn means(&self) -> Result<Means> {
-        let own = std::env::current_exe().context("cannot find this program's own path")?.with_file_name("");
-        let programs = |folder: &PathBuf| {
-            ensure!(folder.join("brine").is_file(), "{} has no program named `brine`", folder.display());
-            Ok(folder.canonicalize()?)
-        };
         Ok(Means {
-            programs: programs(self.bin.as_ref().unwrap_or(&own)).context("--bin")?,
-            old_programs: self.old_bin.as_ref().map(programs).transpose().context("--old-bin")?,
+            programs: programs(self.bin.as_deref()).context("--bin")?,
+            old_programs: self
+                .old_bin
+                .as_ref()
+                .map(|old| programs(Some(old)))
+                .transpose()
+                .context("--old-bin")?,
             powers: if self.loopback { Powers::default() } else { Powers::of_this_machine() },
         })
     }

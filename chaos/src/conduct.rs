@@ -47,15 +47,24 @@ pub fn conduct(folder: &Path) -> Result<()> {
 
 fn run_and_record(plan: &Plan, scratch: &Path, folder: &Path) -> Result<()> {
     let recorder = Recorder::create(folder)?;
-    let prepared = if plan.means.powers.namespaces { furnish(scratch) } else { Ok(()) };
+    let prepared = if plan.means.powers.namespaces { furnish(plan, scratch) } else { Ok(()) };
     let lab = prepared.and_then(|()| Lab::build(plan, &recorder, scratch, &folder.join("logs")));
-    lab.and_then(|lab| run(&lab)).or_else(|error| recorder.add(Record::Trouble(format!("{error:#}"))))
+    match &plan.swarm {
+        Some(swarm) => swarm.measure(&lab?, folder),
+        None => {
+            lab.and_then(|lab| run(&lab)).or_else(|error| recorder.add(Record::Trouble(format!("{error:#}"))))
+        }
+    }
 }
 
 /// The lab's files are in memory that goes with the namespaces, and so is what libfaketime leaves behind.
-fn furnish(scratch: &Path) -> Result<()> {
+/// A swarm's masters are on disk, since their syncs are part of what it measures.
+fn furnish(plan: &Plan, scratch: &Path) -> Result<()> {
     finish(tool("ip").args(["link", "set", "lo", "up"]))?;
-    mount(&["-t", "tmpfs", "-o", "mode=700"], "lab", scratch)?;
+    match plan.swarm {
+        Some(_) => mount(&["--bind"], scratch, scratch)?,
+        None => mount(&["-t", "tmpfs", "-o", "mode=700"], "lab", scratch)?,
+    }
     let shared_memory = Path::new("/dev/shm");
     let is_needed = shared_memory.is_dir() && !scratch.starts_with(shared_memory);
     if is_needed { mount(&["-t", "tmpfs"], "lab", shared_memory) } else { Ok(()) }

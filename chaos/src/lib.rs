@@ -2,7 +2,7 @@
 //!
 //! It knows Brine only by its commands and settings. `campaign` starts each run in a process of its own, where
 //! `conduct` builds a `lab` and sets the `workload` and the `faults` on it. What they write to the `history` is
-//! all that `check` and `report` read.
+//! all that `check` and `report` read. A `swarm` uses the same lab to measure a large fleet.
 
 mod campaign;
 mod check;
@@ -16,6 +16,7 @@ mod recovery;
 mod report;
 mod sandbox;
 mod scenario;
+mod swarm;
 mod words;
 mod workload;
 

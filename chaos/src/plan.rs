@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use crate::faults::{Kind, Need, Target};
 use crate::sandbox::Powers;
 use crate::scenario::{Draw, Role, Scenario, Scripted, Site};
+use crate::swarm::Swarm;
 
 const FILE: &str = "plan.json";
 
@@ -26,6 +27,9 @@ pub struct Plan {
     pub schedule: Vec<Step>,
     /// The kinds that could not be drawn, and what each needs.
     pub left_out: BTreeMap<Kind, String>,
+    /// Set if the run measures a swarm, and has no faults or workload.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub swarm: Option<Swarm>,
 }
 
 /// What runs have to work with.
@@ -90,7 +94,7 @@ impl Plan {
         schedule.sort_by_key(|step| step.at);
         check_upgrades(&schedule)?;
         let (name, scenario, means) = (name.to_owned(), scenario.clone(), means.clone());
-        Ok(Self { name, seed, repeat, scenario, means, schedule, left_out })
+        Ok(Self { name, seed, repeat, scenario, means, schedule, left_out, swarm: None })
     }
 
     pub fn has(&self, kind: Kind, site: &Site) -> bool {

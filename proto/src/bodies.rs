@@ -36,6 +36,7 @@ pub struct Bodies {
     folder: PathBuf,
     /// Set when a body turns out to be damaged or missing.
     loss: Arc<AtomicBool>,
+    is_durable: bool,
 }
 
 impl Bodies {
@@ -44,9 +45,14 @@ impl Bodies {
         Ok(Self::at(folder))
     }
 
+    /// For bodies that are verified before each use, and so need not outlast a power cut.
+    pub fn open_cache(folder: PathBuf) -> io::Result<Self> {
+        Ok(Self { is_durable: false, ..Self::open(folder)? })
+    }
+
     /// For a folder that need not exist.
     pub fn at(folder: PathBuf) -> Self {
-        Self { folder, loss: Arc::default() }
+        Self { folder, loss: Arc::default(), is_durable: true }
     }
 
     pub fn path(&self, hash: Hash) -> PathBuf {
@@ -107,7 +113,9 @@ impl Bodies {
             return Err(io::Error::new(io::ErrorKind::InvalidData, "its content does not match its hash"));
         }
         file.flush()?;
-        file.as_file().sync_data()?;
+        if self.is_durable {
+            file.as_file().sync_data()?;
+        }
         file.persist(self.path(hash))?;
         Ok(())
     }

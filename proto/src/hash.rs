@@ -6,6 +6,8 @@ use std::io::{self, Read, Write};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+const READ_BYTES: usize = 64 << 10;
+
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Hash(#[serde(with = "hex")] pub [u8; 32]);
 
@@ -15,9 +17,9 @@ impl Hash {
     }
 
     /// The hash and length of everything that `reader` gives.
-    pub fn of_reader(mut reader: impl Read) -> io::Result<(Self, u64)> {
+    pub fn of_reader(reader: impl Read) -> io::Result<(Self, u64)> {
         let mut sink = HashingWriter::new(io::sink());
-        let size = io::copy(&mut reader, &mut sink)?;
+        let size = io::copy(&mut io::BufReader::with_capacity(READ_BYTES, reader), &mut sink)?;
         Ok((sink.finish().0, size))
     }
 

@@ -10,6 +10,7 @@ use rocksdb::{
 
 const CACHE_BYTES: usize = 32 << 20;
 const MEMTABLE_BYTES: usize = 16 << 20;
+const MEMTABLE_FILTER_SHARE: f64 = 0.03;
 /// Larger values go to blob files, which compaction does not rewrite.
 const BLOB_BYTES_MIN: u64 = 4 << 10;
 /// Pinned, so that an older release can open what a newer RocksDB wrote.
@@ -46,6 +47,10 @@ pub fn open_with(path: &Path, access: Access) -> io::Result<DB> {
     options.set_compression_type(DBCompressionType::Lz4);
     options.set_write_buffer_size(MEMTABLE_BYTES);
     options.set_max_write_buffer_number(3);
+    // Most look-ups are of keys and settings, which were written long ago.
+    options.set_memtable_whole_key_filtering(true);
+    options.set_memtable_prefix_bloom_ratio(MEMTABLE_FILTER_SHARE);
+    options.set_allow_concurrent_memtable_write(false);
     options.set_enable_blob_files(true);
     options.set_min_blob_size(BLOB_BYTES_MIN);
     options.set_blob_compression_type(DBCompressionType::Lz4);

@@ -225,3 +225,14 @@ fn a_scenario_that_cannot_run_is_refused_before_anything_starts() {
     }
     assert!(!bench.path("brine-chaos").exists());
 }
+
+#[test]
+fn a_swarm_on_two_sites_goes_through_every_trial_and_leaves_nothing_behind() {
+    let bench = Bench::new();
+    let figures = bench.chaos("swarm --agents 25 --sites 2 --duration 1 --returns 500 --soak 1 --out json");
+    let figures = figures.succeeded().json();
+    assert!(figures["returns"].as_f64().unwrap() >= 500.0, "{figures}");
+    assert!(figures["leader_killed_s"].is_number(), "{figures}");
+    assert_eq!(figures["soak"].as_array().unwrap().len(), 20);
+    assert!(bench.is_clean());
+}

@@ -32,4 +32,5 @@ mod sites;
 mod stock;
 #[path = "../support/mod.rs"]
 mod support;
+mod swarm;
 mod upgrades;

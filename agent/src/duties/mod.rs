@@ -17,7 +17,7 @@ use brine_proto::{Args, Map, Value, map};
 use brine_sls::python;
 use futures_util::future::BoxFuture;
 use serde::Deserialize;
-use tokio::sync::watch;
+use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep_until};
 
 use crate::runner::Runner;
@@ -73,7 +73,10 @@ impl Duties {
 
     pub async fn keep(&mut self) {
         let link = self.runner.borrow().link.clone();
-        let (mut session, mut requests) = (link.session.subscribe(), socket::listen(&link.options.data_dir));
+        let (mut session, (asker, mut requests)) = (link.session.subscribe(), mpsc::channel(1));
+        if !link.options.is_simulated() {
+            socket::listen(&link.options.data_dir, asker);
+        }
         let (mut fetch, mut is_stale): (Option<BoxFuture<_>>, _) = (None, true);
         let mut held_until = Instant::now();
         loop {
@@ -165,6 +168,7 @@ impl Duties {
         let (entries, runner) = (self.listing(duty).merged(), self.runner.borrow());
         match duty {
             Duty::Schedule => self.scheduler.load(&entries, &schedule::whens(&runner.grains, pillar)),
+            Duty::Beacons if runner.link.options.is_simulated() => {}
             Duty::Beacons => self.watches.load(entries, &runner),
         }
     }

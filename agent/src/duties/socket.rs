@@ -21,17 +21,15 @@ const ACCEPT_RETRY_PAUSE: Duration = Duration::from_secs(1);
 pub type Asked = (Duty, Request, oneshot::Sender<Result<Listing>>);
 
 /// Without a socket, as on a full disk, the agent still takes jobs.
-pub fn listen(data_dir: &Path) -> mpsc::Receiver<Asked> {
-    let (sender, requests) = mpsc::channel(1);
+pub fn listen(data_dir: &Path, requests: mpsc::Sender<Asked>) {
     match bind(data_dir) {
-        Ok(listener) => _ = tokio::spawn(accept_forever(listener, sender)),
+        Ok(listener) => _ = tokio::spawn(accept_forever(listener, requests)),
         Err(error) => tracing::warn!(
             "`schedule` and `beacons` functions take effect only at the next start, as no socket can be made in {}: \
              {error}",
             data_dir.display()
         ),
     }
-    requests
 }
 
 fn bind(data_dir: &Path) -> io::Result<UnixListener> {

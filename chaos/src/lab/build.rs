@@ -63,6 +63,8 @@ fn host(plan: &Plan, site: &Site, role: Role, name: String, scratch: &Path, logs
     let jail = is_jailed.then(|| jail::build(&home.with_extension("jail"), &home, &releases)).transpose()?;
     let medium = match role {
         Role::Spare | Role::Guest => Medium::Folder,
+        // The syncs of thousands of machines would otherwise land on the masters' disk.
+        Role::Agent if plan.swarm.is_some() && means.powers.namespaces => Medium::Memory,
         _ if plan.has(Kind::PowerCut, site) => Medium::Ext4,
         _ if plan.has(Kind::FullDisk, site) => Medium::Memory,
         _ => Medium::Folder,
@@ -122,11 +124,20 @@ fn configure(plan: &Plan, site: &Site, host: &Host, hosts: &[Host]) -> Result<()
         if plan.scenario.automates() {
             fixed.extend(object(crate::workload::automation::settings()));
         }
-        let defaults = json!({"log_level": "info", "cluster_log_bytes": LOG_BYTES, "timeout": 3, "gather_job_timeout": 3});
+        let defaults = match plan.swarm {
+            Some(_) => json!({"auto_accept": true}),
+            None => {
+                json!({"log_level": "info", "cluster_log_bytes": LOG_BYTES, "timeout": 3, "gather_job_timeout": 3})
+            }
+        };
         ("master", defaults, &plan.scenario.master_settings)
     } else {
         fixed.extend(object(json!({"master": masters, "master_port": AGENT_PORT})));
-        ("minion", json!({"log_level": "info", "acceptance_wait_time": 1}), &plan.scenario.agent_settings)
+        let defaults = match &plan.swarm {
+            Some(swarm) if host.role == Role::Agent => json!({"swarm_size": swarm.share_of(host, hosts)}),
+            _ => json!({"log_level": "info", "acceptance_wait_time": 1}),
+        };
+        ("minion", defaults, &plan.scenario.agent_settings)
     };
     for name in own.keys() {
         ensure!(!fixed.contains_key(name), "a scenario cannot set `{name}`, which belongs to the lab");

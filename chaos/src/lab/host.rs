@@ -145,6 +145,10 @@ impl Host {
         Ok(())
     }
 
+    pub fn pid(&self) -> Option<u32> {
+        self.daemon.lock().as_ref().map(Child::id)
+    }
+
     pub fn signal(&self, signal: Signal) {
         if let Some(daemon) = &*self.daemon.lock() {
             _ = kill(Pid::from_raw(daemon.id() as i32), signal);

@@ -66,14 +66,16 @@ pub async fn resolve(node: &Arc<Node>, targeting: &Targeting) -> Result<Resolved
 /// Sorted as shown. The caller has passed a barrier.
 pub async fn find(node: &Arc<Node>, targeting: &Targeting) -> Result<Finding, Status> {
     let chosen = chosen_sites(node, &targeting.sites)?;
-    let mut candidates = roll::everyone(node).await?;
+    let target = parse(targeting, &node.options.nodegroups)?;
+    let mut candidates = roll::among(node, target.named_ids()).await?;
     if let Some(chosen) = &chosen {
         candidates.retain(|listed| chosen.contains(site_of(node, listed)));
     }
     let contested = candidates.iter().filter(|listed| listed.is_contested);
     let contested: BTreeSet<_> = contested.map(|listed| listed.name.clone()).collect();
     let Matches { matches, warnings } =
-        match_all(node, targeting, &node.options.nodegroups, candidates, SITES_ANSWER_WITHIN_MS).await?;
+        match_all(node, targeting, target, &node.options.nodegroups, candidates, SITES_ANSWER_WITHIN_MS)
+            .await?;
 
     // Commands list the names that they were shown, so in a list each name stands for one agent.
     let (is_list, is_one_site) =
@@ -102,7 +104,8 @@ pub async fn matches_for_parent(node: &Arc<Node>, request: MatchRequest) -> Resu
     let (sites, mut candidates) = (BTreeSet::from_iter(request.sites), roll::everyone(node).await?);
     candidates.retain(|listed| sites.contains(site_of(node, listed)));
     let (targeting, within_ms) = (request.targeting.unwrap_or_default(), request.within_ms / 4 * 3);
-    let mut all = match_all(node, &targeting, &nodegroups, candidates, within_ms).await?;
+    let target = parse(&targeting, &nodegroups)?;
+    let mut all = match_all(node, &targeting, target, &nodegroups, candidates, within_ms).await?;
     all.matches.iter_mut().for_each(|found| found.name = names::from_above(node.sites.name(), &found.name));
     Ok(all)
 }
@@ -126,15 +129,19 @@ fn chosen_sites(node: &Node, globs: &[String]) -> Result<Option<BTreeSet<String>
     Ok(Some(all))
 }
 
+fn parse(targeting: &Targeting, nodegroups: &Map) -> Result<Target, Status> {
+    Target::parse(&targeting.kind, &targeting.expression(), targeting.delimiter(), nodegroups)
+        .map_err(|error| Status::invalid_argument(error.to_string()))
+}
+
 async fn match_all(
     node: &Arc<Node>,
     targeting: &Targeting,
+    target: Target,
     nodegroups: &Map,
     candidates: Vec<Listed>,
     within_ms: u64,
 ) -> Result<Matches, Status> {
-    let target = Target::parse(&targeting.kind, &targeting.expression(), targeting.delimiter(), nodegroups)
-        .map_err(|error| Status::invalid_argument(error.to_string()))?;
     if !target.uses_pillar() {
         return match_without_pillar(node, target, candidates).await;
     }

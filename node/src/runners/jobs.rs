@@ -1,8 +1,5 @@
 //! The `jobs` runners: the job cache, in Salt's shapes.
 
-use std::io;
-use std::ops::ControlFlow;
-
 use brine_modules::Arguments;
 use brine_proto::wire::{Job, TargetReport, TargetStatus};
 use brine_proto::{Jid, Map, Return, Value, map};
@@ -221,18 +218,14 @@ impl Filter {
     }
 }
 
-/// The summaries of the cached jobs that `wanted` passes, oldest first.
+/// The summaries of the latest `count` cached jobs that `wanted` passes, oldest first.
 async fn find(
     context: &Context,
+    count: usize,
     wanted: impl Fn(&Job) -> bool + Send + 'static,
 ) -> Result<Vec<(Jid, Map)>, Status> {
     let find = move |view: View| {
-        let mut found = Vec::new();
-        view.visit_jobs(|jid, _| {
-            found.extend(view.job(jid)?.filter(&wanted).map(|job| (Jid(jid), summary(&job))));
-            Ok(ControlFlow::Continue(()))
-        })?;
-        io::Result::Ok(found)
+        Ok(view.newest_jobs(count, wanted)?.iter().rev().map(|job| (Jid(job.jid), summary(job))).collect())
     };
     context.node.read(find).await
 }
@@ -284,7 +277,8 @@ impl Runner for ListJobs {
         };
         let period = self.start_time.as_deref().map_or(Ok(0), parse_time)?
             ..=self.end_time.as_deref().map_or(Ok(u64::MAX), parse_time)?;
-        let found = find(&context, move |job| period.contains(&job.jid) && filter.passes(job)).await?;
+        let found =
+            find(&context, usize::MAX, move |job| period.contains(&job.jid) && filter.passes(job)).await?;
         let jobs: Map = found.into_iter().map(|(jid, summary)| (jid.to_string(), summary)).collect();
         Ok(Return { outputter: self.outputter, ..Return::ok(jobs) })
     }
@@ -305,9 +299,8 @@ struct ListJobsFilter {
 
 impl Runner for ListJobsFilter {
     async fn run(self, context: Context) -> Result<Return, Status> {
-        let mut found =
-            find(&context, move |job| !self.filter_find_job || job.function != "saltutil.find_job").await?;
-        let latest = found.drain(found.len().saturating_sub(self.count)..).map(|(jid, mut summary)| {
+        let is_wanted = move |job: &Job| !self.filter_find_job || job.function != "saltutil.find_job";
+        let latest = find(&context, self.count, is_wanted).await?.into_iter().map(|(jid, mut summary)| {
             summary.insert("JID", jid.to_string());
             summary
         });
@@ -332,7 +325,7 @@ struct LastRun {
 impl Runner for LastRun {
     async fn run(self, context: Context) -> Result<Return, Status> {
         let filter = Filter { metadata: self.metadata, functions: self.function, targets: self.target };
-        let Some((jid, _)) = find(&context, move |job| filter.passes(job)).await?.pop() else {
+        let Some((jid, _)) = find(&context, 1, move |job| filter.passes(job)).await?.pop() else {
             return Ok(Return::ok(false));
         };
         Ok(Return { outputter: self.outputter, ..PrintJob { jid: jid.to_string() }.run(context).await? })

@@ -1,6 +1,6 @@
 //! The agents of this site and of all below it, as one list.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io;
 use std::sync::Arc;
 
@@ -45,19 +45,29 @@ pub fn sources(node: &Node, atlas: &Atlas) -> BTreeMap<String, String> {
 
 /// Sorted by the names that operators see.
 pub async fn everyone(node: &Arc<Node>) -> Result<Vec<Listed>, Status> {
+    among(node, None).await
+}
+
+/// Those of [`everyone`] with one of these ids. It takes no longer in a large fleet.
+pub async fn among(node: &Arc<Node>, ids: Option<BTreeSet<String>>) -> Result<Vec<Listed>, Status> {
     let sources = sources(node, &*atlas(node)?);
     node.read(move |view| {
         let own = |id| Listed { name: id, source: None, is_contested: false };
-        let mut all = Vec::from_iter(view.accepted_ids()?.into_iter().map(own));
+        let own_ids = match &ids {
+            Some(ids) => those_that(ids, |id| view.has_agent(id))?,
+            None => view.accepted_ids()?,
+        };
+        let mut all = Vec::from_iter(own_ids.into_iter().map(own));
         if sources.is_empty() {
             return Ok(all);
         }
         for (site, child) in sources {
-            let below = |(id, _): (String, _)| Listed {
-                source: Some(child.clone()),
-                ..own(names::at_site(&site, &id))
+            let name = |id: &str| names::at_site(&site, id);
+            let listed = match &ids {
+                Some(ids) => those_that(ids, |id| Ok(view.whereabouts(&child, &name(id))?.is_some()))?,
+                None => view.agents_of(&child, &site)?.into_iter().map(|(id, _)| id).collect(),
             };
-            all.extend(view.agents_of(&child, &site)?.into_iter().map(below));
+            all.extend(listed.iter().map(|id| Listed { source: Some(child.clone()), ..own(name(id)) }));
         }
         let mut claims = HashMap::<_, usize>::new();
         all.iter().for_each(|listed| *claims.entry(names::id_of(&listed.name).to_owned()).or_default() += 1);
@@ -66,6 +76,10 @@ pub async fn everyone(node: &Arc<Node>) -> Result<Vec<Listed>, Status> {
         Ok(all)
     })
     .await
+}
+
+fn those_that(ids: &BTreeSet<String>, exist: impl Fn(&str) -> io::Result<bool>) -> io::Result<Vec<String>> {
+    ids.iter().filter_map(|id| exist(id).map(|exists| exists.then(|| id.clone())).transpose()).collect()
 }
 
 pub fn own_whereabouts(node: &Node, id: &str) -> Whereabouts {

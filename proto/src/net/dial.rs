@@ -24,7 +24,8 @@ const HEAD_START: Duration = Duration::from_millis(300);
 /// How quickly a silent connection is given up.
 #[derive(Clone, Copy)]
 pub struct Keepalive {
-    interval: Duration,
+    /// The silence after which a ping is sent.
+    pub interval: Duration,
     timeout: Duration,
 }
 
@@ -32,6 +33,8 @@ impl Keepalive {
     /// For small messages. It notices a frozen master within four seconds.
     pub const PROMPT: Self =
         Self { interval: Duration::from_millis(1500), timeout: Duration::from_millis(2500) };
+    /// For an agent's session. The agent looks for another master long before, so a slow one is not dropped.
+    pub const SESSION: Self = Self { timeout: Duration::from_secs(6), ..Self::PROMPT };
     /// For transfers, behind which a ping has to queue.
     pub const PATIENT: Self = Self { interval: Duration::from_secs(2), timeout: Duration::from_secs(10) };
 

@@ -42,5 +42,6 @@ pub const SETTINGS: &[Setting] = &[
     setting("autosign_grains", Agent, TextList, "[]", "The grains to send along when asking for acceptance."),
     setting("acceptance_wait_time", Agent, Number, "10", "The longest pause, in seconds, between requests for acceptance."),
     setting("process_count_max", Agent, Any, "-1", "How many jobs run at once; further ones wait unclaimed. -1 means the limit of 256."),
+    setting("swarm_size", Agent, Count, "0", "Run this many simulated agents, named `ID-1` and so on, in place of the agent. They answer pings and questions about grains and pillar, and change nothing."),
     setting("id", Both, Text, "null", "This machine's name in the fleet. The default is its fully qualified host name."),
 ];

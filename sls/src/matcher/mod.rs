@@ -2,7 +2,7 @@
 
 mod compound;
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::net::IpAddr;
 
 use brine_proto::{Map, Value, names};
@@ -78,6 +78,16 @@ impl Target {
     /// For an agent of this site, which the target may also name as `SITE/ID`, or with `site@SITE`.
     pub fn matches_at(&self, site: &str, subject: &Subject) -> bool {
         self.0.matches(Some(&names::at_site(site, subject.id)), subject)
+    }
+
+    /// The only ids that it can match, if it spells them out.
+    pub fn named_ids(&self) -> Option<BTreeSet<String>> {
+        let id_of = |name: &String| names::id_of(name).to_owned();
+        match &self.0 {
+            Test::Glob(pattern) if !pattern.contains(['*', '?', '[']) => Some([id_of(pattern)].into()),
+            Test::List(listed) => Some(listed.iter().map(id_of).collect()),
+            _ => None,
+        }
     }
 
     pub fn uses_grains(&self) -> bool {

@@ -75,6 +75,14 @@ impl Body {
         })
     }
 
+    /// Given a file as such, the kernel does the copying.
+    fn draft(&self, path: &Path, access: &Access) -> Result<Draft> {
+        match self {
+            Self::Bytes(bytes) => Draft::filled(path, access, &bytes[..]),
+            Self::File(file) => Draft::filled(path, access, File::open(&**file).doing("read", file)?),
+        }
+    }
+
     fn is_at(&self, target: &Target) -> Result<bool> {
         let hash = |path: &Path| File::open(path).and_then(Hash::of_reader).doing("read", path);
         let path = &target.path;
@@ -201,7 +209,7 @@ impl Writing {
                     return Ok(Outcome { extra: map! { "skip_watch" => true }, ..Outcome::failed(refusal) });
                 }
                 self.make_parents(&target.path, &access)?;
-                let draft = Draft::filled(&target.path, &access, body.open()?)?;
+                let draft = body.draft(&target.path, &access)?;
                 self.back_up(context, &target)?;
                 draft.commit()?;
             }
