@@ -3,7 +3,7 @@
 use brine_proto::manifest::HIDDEN_ENV;
 use brine_proto::{Hash, Map, Settings, Value, suggest};
 
-use crate::{Error, python, roots};
+use crate::{Error, data, python, roots};
 
 /// The options that a remote can have. Most have a setting of the same name for all remotes.
 const SHARED: &str = "name all_saltenvs base fallback root mountpoint ref_types ssl_verify proxy user password \
@@ -78,17 +78,12 @@ fn parse(settings: &Settings, prefix: &str, own: &str, listed: &Value) -> Result
             shared_envs: shared_envs.clone(),
         })
     };
-    items(listed).iter().map(remote).collect()
-}
-
-/// A lone value is a list of one.
-fn items(value: &Value) -> &[Value] {
-    value.as_list().unwrap_or(if value.is_null() { &[] } else { std::slice::from_ref(value) })
+    data::listed(listed).iter().map(remote).collect()
 }
 
 /// Salt writes a dictionary as a list of small ones.
 fn joined(value: &Value) -> Map {
-    items(value).iter().filter_map(Value::as_map).flat_map(Map::clone).collect()
+    data::listed(value).iter().filter_map(Value::as_map).flat_map(Map::clone).collect()
 }
 
 impl Remote {
@@ -106,7 +101,7 @@ impl Remote {
     }
 
     pub fn list(&self, option: &str) -> Vec<String> {
-        self.options.get(option).map_or(&[][..], items).iter().map(python::str).collect()
+        self.options.get(option).map_or(&[][..], data::listed).iter().map(python::str).collect()
     }
 
     /// The environments that have options of their own.

@@ -4,6 +4,7 @@ use anyhow::ensure;
 use brine_modules::Context;
 use brine_proto::{Map, Value};
 use brine_sls::compile::{Chunk, High};
+use brine_sls::data::one_or_many;
 use brine_sls::jinja::Scope;
 use brine_sls::roots::{ANY_ENV, Tree};
 use brine_sls::top::{self, Matches, Query};
@@ -142,7 +143,7 @@ fn has_bad_syntax(scope: &Scope, path: &str) -> bool {
 /// A complaint if every `source` of the chunk is a `salt://` path with nothing at it.
 fn missing_source(files: &dyn Files, chunk: &Chunk) -> Option<Error> {
     let source = chunk.args.get("source")?;
-    let urls = source.as_list().unwrap_or(std::slice::from_ref(source));
+    let urls = one_or_many(source);
     let own_env =
         chunk.args.get("saltenv").and_then(Value::as_str).or(chunk.env.as_deref()).unwrap_or("base");
     let is_missing = |url: &Value| {

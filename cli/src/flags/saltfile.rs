@@ -4,6 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 
 use brine_proto::Value;
+use brine_sls::data::one_or_many;
 use brine_sls::python;
 use clap::Command;
 
@@ -29,11 +30,7 @@ pub fn flags(invocation: &Invocation, command: &Command) -> anyhow::Result<Vec<O
                 .misuse(&format!("{}: `{name}` is not one of this command's flags", file.display())));
         };
         if arg.get_action().takes_values() {
-            let values = value
-                .as_list()
-                .unwrap_or(std::slice::from_ref(&value))
-                .iter()
-                .filter(|value| !value.is_null());
+            let values = one_or_many(&value).iter().filter(|value| !value.is_null());
             flags.extend(values.map(|value| format!("--{long}={}", python::str(value)).into()));
         } else if value == Value::Bool(true) {
             flags.push(format!("--{long}").into());

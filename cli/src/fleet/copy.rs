@@ -11,6 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use brine_proto::wire::{JOB_BYTES_MAX, Targeting};
 use brine_proto::{Args, Map, Value};
+use brine_sls::data::text_or_bytes;
 use futures_util::TryStreamExt;
 use walkdir::WalkDir;
 
@@ -112,10 +113,7 @@ async fn at_once(
             "{shown} is too large for one job\nhint: --chunked copies any size"
         );
         let bytes = fs::read(source).with_context(|| format!("cannot read {shown}"))?;
-        files.insert(
-            path_value(source),
-            String::from_utf8(bytes).map_or_else(|binary| Value::Bytes(binary.into_bytes()), Value::Str),
-        );
+        files.insert(path_value(source), text_or_bytes(bytes));
     }
     match publisher.publish(&call("cp.recv", [files.into(), destination.into()]), targeting, 0).await? {
         Some(job) => publisher.follow(job).map_ok(Outcome::into_entry).try_collect().await,

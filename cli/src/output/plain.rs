@@ -1,6 +1,7 @@
 //! The outputters for scripts, which have no colours.
 
 use brine_proto::Value;
+use brine_sls::data::one_or_many;
 use brine_sls::python::json::JsonStyle;
 use brine_sls::yaml::{DumpStyle, Flow};
 use brine_sls::{python, yaml};
@@ -76,7 +77,6 @@ pub fn txt(value: &Value) -> String {
 /// The results without their ids, and those that are lists an item a line.
 pub fn values_only(value: &Value) -> String {
     let results = value.as_map().map_or_else(|| vec![value], |results| results.values().collect());
-    let items =
-        results.into_iter().flat_map(|result| result.as_list().unwrap_or(std::slice::from_ref(result)));
+    let items = results.into_iter().flat_map(|result| one_or_many(result));
     items.map(python::str).collect::<Vec<_>>().join("\n")
 }

@@ -71,9 +71,7 @@ fn read_patterns(
     must_match: bool,
 ) -> anyhow::Result<Entries> {
     let mut merged = Entries::new();
-    for pattern in
-        patterns.as_list().unwrap_or(std::slice::from_ref(patterns)).iter().filter_map(Value::as_str)
-    {
+    for pattern in data::one_or_many(patterns).iter().filter_map(Value::as_str) {
         let files = matching_files(pattern, from)?;
         if files.is_empty() && must_match {
             warnings.push(format!("{}: `include: {pattern}` matches no file", from.display()));

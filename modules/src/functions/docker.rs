@@ -4,6 +4,7 @@ use std::io::Read;
 
 use anyhow::{Context as _, ensure};
 use brine_proto::{Map, Value, map};
+use brine_sls::data::one_or_many;
 use brine_sls::python;
 
 use crate::docker::containers::Container;
@@ -140,15 +141,7 @@ fn rmi(
 
 fn containers(context: &Context, all: bool, filters: Map) -> Result<Vec<Value>> {
     let listed = |(name, value): (Value, Value)| {
-        (
-            name,
-            value
-                .as_list()
-                .unwrap_or(std::slice::from_ref(&value))
-                .iter()
-                .map(python::str)
-                .collect::<Value>(),
-        )
+        (name, one_or_many(&value).iter().map(python::str).collect::<Value>())
     };
     let route = Route::new("containers/json")
         .with("all", all)

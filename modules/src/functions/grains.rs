@@ -128,7 +128,7 @@ pub(super) struct Layers {
 impl Layers {
     /// `fact` may be a list, whose first item with a match decides.
     pub fn choose(self, table: &Map, fact: Option<&Value>) -> Result<Value> {
-        let facts = fact.map_or(&[][..], |fact| fact.as_list().unwrap_or(std::slice::from_ref(fact)));
+        let facts = fact.map_or(&[][..], data::one_or_many);
         let entry_for = |fact: &Value| {
             let fact = python::str(fact);
             let entry = table.iter().find(|(glob, _)| python::fnmatch(&python::str(glob), &fact))?.1;

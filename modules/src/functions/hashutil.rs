@@ -6,6 +6,7 @@ use anyhow::Context as _;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use brine_proto::Value;
+use brine_sls::data::text_or_bytes;
 use hmac::{Hmac, KeyInit, Mac};
 use sha1::Sha1;
 use sha2::Sha256;
@@ -90,7 +91,7 @@ fn decoded(Data(mut text): Data) -> Result<Vec<u8>> {
 /// What base64 stands for: text, or bytes if it is not UTF-8.
 #[function(quick, alias = "base64_decodestring")]
 fn base64_b64decode(instr: Data) -> Result<Value> {
-    Ok(String::from_utf8(decoded(instr)?).map_or_else(|binary| Value::Bytes(binary.into_bytes()), Value::Str))
+    decoded(instr).map(text_or_bytes)
 }
 
 /// Writes what base64 stands for to a file.

@@ -7,6 +7,7 @@ use anyhow::{Context as _, bail};
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
 use brine_proto::{Map, Value, map};
+use brine_sls::data::text_or_bytes;
 use brine_sls::python;
 use ureq::http::{Request, Response};
 
@@ -174,8 +175,7 @@ fn exchange(agent: &ureq::Agent, request: Request<Vec<u8>>) -> Result<Response<V
     let (head, mut body) =
         if has_body { agent.run(request) } else { agent.run(request.map(drop)) }?.into_parts();
     let bytes = body.with_config().limit(BODY_MAX).read_to_vec()?;
-    let body = String::from_utf8(bytes).map_or_else(|binary| Value::Bytes(binary.into_bytes()), Value::from);
-    Ok(Response::from_parts(head, body))
+    Ok(Response::from_parts(head, text_or_bytes(bytes)))
 }
 
 #[derive(Arguments)]

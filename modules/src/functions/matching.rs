@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use brine_proto::{Map, Value};
-use brine_sls::data::DELIMITER;
+use brine_sls::data::{DELIMITER, one_or_many};
 use brine_sls::matcher::{Subject, Target};
 
 use super::grains::overlay;
@@ -190,7 +190,7 @@ fn filter_by(
 fn search_by(context: &Context, lookup: Map, #[arg(flatten)] targets: Targets) -> Result<Option<Vec<Value>>> {
     let mut keys = Vec::new();
     for (key, list) in &lookup {
-        for target in list.as_list().unwrap_or(std::slice::from_ref(list)) {
+        for target in one_or_many(list) {
             if targets.test(context, target)? {
                 keys.push(key.clone());
             }

@@ -2,6 +2,7 @@
 
 use anyhow::{Context as _, anyhow, ensure};
 use brine_proto::{Args, Map, Value, map};
+use brine_sls::data::one_or_many;
 use brine_sls::python;
 
 use crate::arguments::Need;
@@ -107,7 +108,7 @@ fn rest_parameter(function: &Provider<Function>) -> Option<(&str, Vec<&str>)> {
 /// In a list of arguments, dictionaries hold the named ones.
 pub(crate) fn listed_arguments(list: &Value) -> Args {
     let mut args = Args::default();
-    for item in list.as_list().unwrap_or(std::slice::from_ref(list)) {
+    for item in one_or_many(list) {
         match item {
             Value::Map(named) => args.named.extend(named.clone()),
             Value::Null if list.is_null() => {}

@@ -4,7 +4,7 @@ use std::convert::Infallible;
 
 use anyhow::{bail, ensure};
 use brine_proto::{Map, Value, map};
-use brine_sls::data::{DELIMITER, traverse};
+use brine_sls::data::{DELIMITER, one_or_many, traverse};
 
 use crate::functions::test::python_type;
 use crate::{Arguments, Context, FromValue, Outcome, Plan, Result, State, StateEntry, state};
@@ -217,7 +217,7 @@ struct ShowNotification {
 impl Pretence for ShowNotification {
     fn pretend(&self, _: &Context) -> Result<Plan<Outcome>> {
         ensure!(self.text.is_truthy(), "Missing required argument text.");
-        let lines = self.text.as_list().unwrap_or(std::slice::from_ref(&self.text));
+        let lines = one_or_many(&self.text);
         Ok(Plan::done(lines.iter().map(brine_sls::python::str).collect::<Vec<_>>().join("\n")))
     }
 }

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use brine_proto::call::split_named;
 use brine_proto::wire::Targeting;
 use brine_proto::{Args, Jid, Settings, Value};
+use brine_sls::data::listed;
 use brine_sls::matcher::Target;
 use brine_sls::python;
 use brine_store::Read;
 use tonic::{Code, Status};
 
 use super::User;
-use super::rules::{EVERY_AGENT, Form, Rule, listed, names};
+use super::rules::{EVERY_AGENT, Form, Rule, names};
 use crate::jobs::{self, Finding};
 use crate::node::Node;
 

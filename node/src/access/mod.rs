@@ -14,8 +14,9 @@ use brine_sls::python::{self, Regex};
 use bytes::Bytes;
 
 use crate::node::Node;
+pub use brine_sls::data::listed;
 use rules::Rule;
-pub use rules::{Form, listed, names};
+pub use rules::{Form, names};
 pub use throttle::LoginThrottle;
 
 #[derive(Clone)]

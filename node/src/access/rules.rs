@@ -1,6 +1,7 @@
 //! Salt's lists of permissions: which functions, on which targets, with which arguments.
 
 use brine_proto::{Args, Map, Value};
+use brine_sls::data::listed;
 use brine_sls::python::{self, Regex};
 
 /// The two kinds of function that run on a master.
@@ -140,11 +141,6 @@ fn pattern(value: &Value) -> Result<Regex, String> {
 /// As in Salt, a pattern need only match the start of the text.
 pub fn starts(pattern: &Regex, text: &str) -> bool {
     matches!(pattern.matches(text), Ok(Some(_)))
-}
-
-/// The items of a list, or else the value by itself.
-pub fn listed(value: &Value) -> &[Value] {
-    if value.is_null() { &[] } else { value.as_list().unwrap_or(std::slice::from_ref(value)) }
 }
 
 /// Whether `expression` is this name, a glob for it, or a pattern for all of it.

@@ -8,7 +8,7 @@ use std::net::IpAddr;
 use brine_proto::{Map, Value, names};
 use ipnet::IpNet;
 
-use crate::data::{Comparison, subdict_match};
+use crate::data::{Comparison, one_or_many, subdict_match};
 use crate::{Error, python};
 
 const KINDS: [&str; 11] = [
@@ -187,7 +187,5 @@ fn subnet(text: &str) -> Result<IpNet, Error> {
 
 fn addresses(grains: &Map) -> impl Iterator<Item = IpAddr> {
     let listed = ["ipv4", "ipv6"].into_iter().filter_map(|grain| grains.get(grain));
-    listed
-        .flat_map(|value| value.as_list().unwrap_or(std::slice::from_ref(value)))
-        .filter_map(|address| address.as_str()?.split('%').next()?.parse().ok())
+    listed.flat_map(one_or_many).filter_map(|address| address.as_str()?.split('%').next()?.parse().ok())
 }

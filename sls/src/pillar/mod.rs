@@ -256,8 +256,7 @@ impl<'a> Compiler<'a> {
 
     /// Decrypts what lies under the keys of the `decrypt_pillar` setting.
     fn decrypt_listed(&self, pillar: &mut Map) -> Result<(), Error> {
-        let listed = &self.options.decrypt_pillar;
-        let entries = listed.as_list().unwrap_or(std::slice::from_ref(listed));
+        let entries = data::one_or_many(&self.options.decrypt_pillar);
         let keys =
             entries.iter().flat_map(|entry| entry.as_map().map_or(vec![entry], |map| map.keys().collect()));
         for key in keys.map(python::str) {

@@ -44,9 +44,7 @@ impl Compiler<'_> {
 
     /// One path, a list of them, or a choice such as `grains:role: {web: PATH}`.
     fn stack_configs(&self, options: &Value, pillar: &Map) -> Result<Vec<String>, Error> {
-        let paths = |paths: &Value| {
-            paths.as_list().unwrap_or(std::slice::from_ref(paths)).iter().map(python::str).collect()
-        };
+        let paths = |paths: &Value| data::one_or_many(paths).iter().map(python::str).collect();
         let Some(choices) = options.as_map() else { return Ok(paths(options)) };
         let env = self.current_env();
         let mut configs: Vec<String> = Vec::new();

@@ -11,6 +11,7 @@ use brine_proto::{Settings, Value};
 use serde::Deserialize;
 
 use crate::Error;
+use crate::data::text_or_bytes;
 
 const BEGIN: &str = "-----BEGIN PGP MESSAGE-----";
 const END: &str = "-----END PGP MESSAGE-----";
@@ -46,8 +47,7 @@ pub(crate) fn holds_message(value: &Value) -> bool {
 pub fn decrypt(value: &mut Value, settings: &Settings) -> Result<(), Error> {
     match value {
         Value::Str(text) if text.contains(BEGIN) => {
-            let clear = String::from_utf8(decrypt_text(text, settings)?);
-            *value = clear.map_or_else(|binary| Value::Bytes(binary.into_bytes()), Value::Str);
+            *value = text_or_bytes(decrypt_text(text, settings)?);
             Ok(())
         }
         Value::List(items) => items.iter_mut().try_for_each(|item| decrypt(item, settings)),

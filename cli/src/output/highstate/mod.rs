@@ -5,6 +5,7 @@ mod state;
 mod summary;
 
 use brine_proto::{Map, Value};
+use brine_sls::data::one_or_many;
 use brine_sls::python;
 use serde::Deserialize;
 
@@ -62,7 +63,7 @@ impl Options {
 /// Whether a list of results, or a text with commas, has this one.
 fn lists(results: &Value, result: Option<bool>) -> bool {
     let wanted = python::str(&result.into());
-    let results = results.as_list().unwrap_or(std::slice::from_ref(results));
+    let results = one_or_many(results);
     results.iter().any(|listed| python::str(listed).split(',').any(|listed| listed == wanted))
 }
 

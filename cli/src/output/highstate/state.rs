@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use brine_proto::{Map, Value};
+use brine_sls::data::one_or_many;
 use brine_sls::python;
 
 use super::{DETAILS, Report};
@@ -154,7 +155,7 @@ impl<'a> State<'a> {
                 );
             }
             Some(data) => {
-                let items = data.as_list().unwrap_or(std::slice::from_ref(data));
+                let items = one_or_many(data);
                 comment.extend(items.iter().map(|item| format!(" {}", python::str(item))));
             }
         }

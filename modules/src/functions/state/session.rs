@@ -5,6 +5,7 @@ use std::sync::Arc;
 use anyhow::ensure;
 use brine_proto::{Map, Settings, Value, settings};
 use brine_sls::compile::{High, Plan};
+use brine_sls::data::one_or_many;
 use brine_sls::top::{self, Matches};
 use brine_sls::{Errors, python, yaml};
 
@@ -138,7 +139,7 @@ impl Setup {
         let pillar = context.upstream().pillar(&query).map_err(anyhow::Error::from)?;
         if let Some(problems) = pillar.get("_errors") {
             let heading = Value::from("Pillar failed to render with the following messages:");
-            let problems = problems.as_list().unwrap_or(std::slice::from_ref(problems));
+            let problems = one_or_many(problems);
             let value = [heading].into_iter().chain(problems.iter().cloned()).collect();
             return Err(Failure::Reported { value, retcode: PILLAR_FAILED });
         }

@@ -5,6 +5,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, anyhow};
 use brine_proto::{Args, Map, Return, Value, map};
+use brine_sls::data::one_or_many;
 use brine_sls::python;
 
 use super::Step;
@@ -191,7 +192,7 @@ impl Step for WaitForEvent {
             let inner = || payload.get("data")?.get(&self.event_id);
             if let Some(named) = payload.get(self.event_id.as_str()).filter(|it| !it.is_null()).or_else(inner)
             {
-                let named = named.as_list().unwrap_or(std::slice::from_ref(named));
+                let named = one_or_many(named);
                 seen.extend(awaited.extract_if(.., |id| named.contains(id)));
             }
             awaited.is_empty()

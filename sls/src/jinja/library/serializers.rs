@@ -3,6 +3,7 @@
 use brine_proto::Value as Data;
 use minijinja::{State, Value};
 
+use crate::data::text_or_bytes;
 use crate::jinja::args::Builtin::{Bare, Plain, Stateful};
 use crate::jinja::args::{Args, Optional, Table};
 use crate::jinja::error::{Carried, Error, Result, fail};
@@ -187,9 +188,7 @@ fn encoded(value: &Value) -> Result<Value> {
 /// `!!binary` that is UTF-8 becomes a string.
 fn decoded(data: Data) -> Data {
     change_scalars(data, |data| match data {
-        Data::Bytes(bytes) => {
-            String::from_utf8(bytes).map_or_else(|invalid| Data::Bytes(invalid.into_bytes()), Data::Str)
-        }
+        Data::Bytes(bytes) => text_or_bytes(bytes),
         other => other,
     })
 }
