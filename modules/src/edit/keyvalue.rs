@@ -125,9 +125,10 @@ impl KeyValues {
         edited.changed += 1;
         if wanted {
             let line = self.line(key, &setting.value);
-            edited.diff += &match type_name(&setting.value) {
-                None => format!("+ {line}"),
-                Some(kind) => format!("+ {} (from {kind} type)\n", line.trim_end()),
+            // The diff points out a value that YAML has typed, since an unquoted `no` is written as `False`.
+            edited.diff += &match &setting.value {
+                Value::Str(_) => format!("+ {line}"),
+                typed => format!("+ {} (from {} type)\n", line.trim_end(), python::type_name(typed)),
             };
             edited.text += &line;
         }
@@ -140,18 +141,4 @@ impl KeyValues {
 
 fn fold(text: &str, ignore_case: bool) -> String {
     if ignore_case { text.to_lowercase() } else { text.into() }
-}
-
-/// The diff points out a value that YAML has typed, since an unquoted `no` is written as `False`.
-fn type_name(value: &Value) -> Option<&'static str> {
-    Some(match value {
-        Value::Str(_) => return None,
-        Value::Null => "NoneType",
-        Value::Bool(_) => "bool",
-        Value::Int(_) => "int",
-        Value::Float(_) => "float",
-        Value::Bytes(_) => "bytes",
-        Value::List(_) => "list",
-        Value::Map(_) => "dict",
-    })
 }

@@ -5,10 +5,9 @@ use std::sync::Arc;
 use anyhow::{Context as _, bail, ensure};
 use brine_proto::{Map, Value};
 use brine_sls::data::{self, DELIMITER, traverse};
-use brine_sls::render;
+use brine_sls::{python, render};
 
 use super::grains::{Layers, pick};
-use super::test::python_type;
 use crate::arguments::FromValue;
 use crate::{Arguments, Caller, Context, Function, PillarQuery, Result, function};
 
@@ -214,7 +213,7 @@ fn ls(context: &Context, #[arg(flatten)] selection: Selection) -> Result<Vec<Val
 #[function(read_only, reads_content)]
 fn obfuscate(context: &Context, #[arg(flatten)] selection: Selection) -> Result<Value> {
     let shown = selection.view.show(context, selection.read(context)?);
-    Ok(map_leaves(shown, &|leaf| format!("<{}>", python_type(&leaf)).into()))
+    Ok(map_leaves(shown, &|leaf| format!("<{}>", python::type_name(&leaf)).into()))
 }
 
 /// The pillar as it was last compiled, or one top-level key of it. Its values show.

@@ -59,24 +59,11 @@ fn kwarg(#[arg(extra)] kwargs: Map) -> Map {
 /// Returns the types that its arguments were read as.
 #[function(quick)]
 fn arg_type(#[arg(rest)] args: Vec<Value>, #[arg(extra)] kwargs: Map) -> Map {
-    let class = |value: &Value| Value::from(format!("<class '{}'>", python_type(value)));
+    let class = |value: &Value| Value::from(format!("<class '{}'>", python::type_name(value)));
     arg(
         args.iter().map(class).collect(),
         kwargs.iter().map(|(name, value)| (name.clone(), class(value))).collect(),
     )
-}
-
-pub(crate) fn python_type(value: &Value) -> &'static str {
-    match value {
-        Value::Null => "NoneType",
-        Value::Bool(_) => "bool",
-        Value::Int(_) => "int",
-        Value::Float(_) => "float",
-        Value::Str(_) => "str",
-        Value::Bytes(_) => "bytes",
-        Value::List(_) => "list",
-        Value::Map(_) => "dict",
-    }
 }
 
 /// Waits for some seconds, then answers `True`.

@@ -5,8 +5,8 @@ use std::convert::Infallible;
 use anyhow::{bail, ensure};
 use brine_proto::{Map, Value, map};
 use brine_sls::data::{DELIMITER, one_or_many, traverse};
+use brine_sls::python;
 
-use crate::functions::test::python_type;
 use crate::{Arguments, Context, FromValue, Outcome, Plan, Result, State, StateEntry, state};
 
 pub const STATES: &[StateEntry] = &[
@@ -218,7 +218,7 @@ impl Pretence for ShowNotification {
     fn pretend(&self, _: &Context) -> Result<Plan<Outcome>> {
         ensure!(self.text.is_truthy(), "Missing required argument text.");
         let lines = one_or_many(&self.text);
-        Ok(Plan::done(lines.iter().map(brine_sls::python::str).collect::<Vec<_>>().join("\n")))
+        Ok(Plan::done(lines.iter().map(python::str).collect::<Vec<_>>().join("\n")))
     }
 }
 
@@ -259,7 +259,7 @@ impl Pretence for CheckPillar {
             let class = kind.map_or("None".to_owned(), |kind| format!("<class '{kind}'>"));
             match traverse(&*pillar, key, DELIMITER).filter(|value| !value.is_null()) {
                 None => problems += &format!("Pillar key \"{key}\" is missing.\n"),
-                Some(value) if kind.is_some_and(|kind| kind != python_type(value)) => {
+                Some(value) if kind.is_some_and(|kind| kind != python::type_name(value)) => {
                     problems += &format!("Pillar key \"{key}\" is not {class}.\n");
                 }
                 Some(_) => passed += &format!("- {key} ({class})\n"),

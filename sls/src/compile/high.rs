@@ -78,13 +78,6 @@ impl High {
         self.excludes.extend_from_slice(entries);
     }
 
-    /// The environment and name of each SLS that declares a state.
-    pub fn sls_names(&self) -> Vec<(&str, &str)> {
-        let origins = self.declarations.values().map(|declaration| &declaration.origin);
-        let names = origins.filter_map(|origin| origin.env.as_deref().zip(origin.sls.as_deref()));
-        names.collect::<indexmap::IndexSet<_>>().into_iter().collect()
-    }
-
     /// What `state.show_sls` prints, if the states are well formed.
     pub fn show(&self) -> Result<Value, Errors> {
         let errors = self.verify();

@@ -15,7 +15,7 @@ pub use address::is_private;
 pub use fnmatch::fnmatch;
 pub use json::JsonStyle;
 pub use pretty::{pformat, pformat_indented};
-pub use printing::{float_repr, repr, str};
+pub use printing::{float_repr, repr, str, type_name};
 pub use random::Random;
 pub use regex::{Flags, Match, Regex};
 pub use time::strftime;

@@ -1,4 +1,4 @@
-//! `str` and `repr`.
+//! `str`, `repr` and the names of types.
 
 use std::fmt::Write;
 
@@ -14,6 +14,20 @@ pub fn repr(value: &Value) -> String {
     let mut out = String::new();
     write_repr(&mut out, value);
     out
+}
+
+/// Python's `type(value).__name__`.
+pub fn type_name(value: &Value) -> &'static str {
+    match value {
+        Value::Null => "NoneType",
+        Value::Bool(_) => "bool",
+        Value::Int(_) => "int",
+        Value::Float(_) => "float",
+        Value::Str(_) => "str",
+        Value::Bytes(_) => "bytes",
+        Value::List(_) => "list",
+        Value::Map(_) => "dict",
+    }
 }
 
 fn write_repr(out: &mut String, value: &Value) {
