@@ -12,12 +12,12 @@ const FORMATS: &str = "yaml, yamlex, json, toml, python, configparser and keyval
 /// `options` are those of the Python library that Salt would use. One that Brine lacks is an error.
 pub fn serialize(format: &str, value: &Value, options: Map) -> Result<String> {
     match format {
-        "yaml" | "yamlex" => Ok(read::<YamlOptions>(options)?.write(value)),
-        "json" => read::<JsonOptions>(options)?.write(value),
-        "toml" | "tomlmod" => read::<NoOptions>(options).and_then(|_| Ok(toml::to_string(value)?)),
-        "python" => read::<NoOptions>(options).map(|_| python::pformat(value)),
-        "configparser" => read::<NoOptions>(options).and_then(|_| sections(value)),
-        "keyvalue" => read::<PairOptions>(options)?.write(value),
+        "yaml" | "yamlex" => Ok(YamlOptions::from_named(options)?.write(value)),
+        "json" => JsonOptions::from_named(options)?.write(value),
+        "toml" | "tomlmod" => NoOptions::from_named(options).and_then(|_| Ok(toml::to_string(value)?)),
+        "python" => NoOptions::from_named(options).map(|_| python::pformat(value)),
+        "configparser" => NoOptions::from_named(options).and_then(|_| sections(value)),
+        "keyvalue" => PairOptions::from_named(options)?.write(value),
         _ => bail!("Serializer '{format}' not found. Brine has {FORMATS}."),
     }
 }
@@ -33,11 +33,6 @@ pub fn deserialize(format: &str, text: &str, origin: &str) -> Result<Value> {
         "python" => bail!("Serializer 'python' does not implement deserialize."),
         _ => bail!("Serializer '{format}' not found. Brine has {FORMATS}."),
     }
-}
-
-fn read<T: Arguments>(options: Map) -> Result<T> {
-    T::SIGNATURE.strays(&options, &[])?;
-    T::bind(&mut options.into())
 }
 
 #[derive(Arguments)]

@@ -4,7 +4,7 @@ use anyhow::{Context as _, ensure};
 use brine_proto::{Map, Value};
 
 use crate::kernel::{self, labelled};
-use crate::process::{Command, which};
+use crate::system::tool;
 use crate::{Function, Result, function};
 
 pub const FUNCTIONS: &[Function] = &[USAGE, INODEUSAGE, PERCENT, BLKID, FSTYPE, GET_FSTYPE_FROM_PATH];
@@ -12,18 +12,13 @@ pub const FUNCTIONS: &[Function] = &[USAGE, INODEUSAGE, PERCENT, BLKID, FSTYPE, 
 /// Those of `df` that take no value and leave its columns as they are.
 const DF_FLAGS: &str = "ahHiklPv";
 
-fn program(name: &str) -> Result<Command> {
-    Ok(Command::new(which(name).with_context(|| format!("the `{name}` program is not installed"))?)
-        .env("LC_ALL", "C"))
-}
-
 /// Each mount point's columns under these labels. One file system that cannot be reached hides no other.
 fn df(flags: &str, labels: [&str; 5]) -> Result<Map> {
     ensure!(
         flags.chars().all(|flag| DF_FLAGS.contains(flag)),
         "Invalid flag: `args` may hold any of {DF_FLAGS}"
     );
-    let listing = program("df")?.arg(format!("-P{flags}")).run()?.stdout_text();
+    let listing = tool("df")?.arg(format!("-P{flags}")).run()?.stdout_text();
     // Both the device and the mount point may have spaces in them.
     let row = regex::Regex::new(r"^(.+?) +([\d-]\S*) +([\d-]\S*) +([\d-]\S*) +(\d+%|-) +(/.*)$")?;
     let describe = |line| {
@@ -66,7 +61,7 @@ fn percent(args: Option<String>) -> Result<Value> {
 fn blkid(device: Option<String>, token: Option<String>) -> Result<Map> {
     let choice =
         device.map(|device| ["--".to_owned(), device]).or(token.map(|token| ["-t".to_owned(), token]));
-    let listing = program("blkid")?.args(choice.into_iter().flatten()).run()?.stdout_text();
+    let listing = tool("blkid")?.args(choice.into_iter().flatten()).run()?.stdout_text();
     let describe = |line: &str| {
         let (device, tags) = line.split_once(": ")?;
         let tags = shlex::split(tags)?;

@@ -1,7 +1,6 @@
 //! `saltutil`: seeing and stopping the jobs that run on this machine.
 
 use std::collections::HashMap;
-use std::fs;
 
 use anyhow::Context as _;
 use brine_proto::{Map, Value};
@@ -10,6 +9,7 @@ use nix::errno::Errno;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
+use crate::kernel::processes::{self, Field};
 use crate::{Context, Function, Result, function, registry};
 
 pub const FUNCTIONS: &[Function] =
@@ -105,13 +105,9 @@ fn frozen_family(root: Pid) -> Vec<Pid> {
 /// and the process that asks is spared.
 fn family(root: Pid) -> Vec<Pid> {
     let mut children = HashMap::<Pid, Vec<Pid>>::new();
-    for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
-        let pid = entry.file_name().to_str().and_then(|name| name.parse().ok()).map(Pid::from_raw);
-        if let Some((pid, parent)) =
-            pid.filter(|pid| *pid != Pid::this()).and_then(|pid| Some((pid, parent_of(pid)?)))
-        {
-            children.entry(parent).or_default().push(pid);
-        }
+    for process in processes::others().into_iter().flatten() {
+        let parent = Pid::from_raw(process.field(Field::Parent) as i32);
+        children.entry(parent).or_default().push(Pid::from_raw(process.pid));
     }
     let mut members = vec![root];
     let mut visited = 0;
@@ -120,11 +116,4 @@ fn family(root: Pid) -> Vec<Pid> {
         visited += 1;
     }
     members
-}
-
-fn parent_of(pid: Pid) -> Option<Pid> {
-    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
-    // The command's name comes first, in brackets, and may hold anything.
-    let fields = stat.rsplit(|byte| *byte == b')').next()?;
-    str::from_utf8(fields).ok()?.split_whitespace().nth(1)?.parse().ok().map(Pid::from_raw)
 }

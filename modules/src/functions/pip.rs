@@ -2,12 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Context as _;
 use brine_proto::Map;
 
 use crate::process::{Command, which};
 use crate::system::pip::{Installation, Pip, normalized};
-use crate::system::{Words, acting_user, ending, flags, valued};
+use crate::system::{Words, acting_user, ending, flags, program, valued};
 use crate::{Arguments, Context, Function, Result, function};
 
 pub const FUNCTIONS: &[Function] = &[INSTALL, UNINSTALL, LIST, FREEZE, IS_INSTALLED, LIST_UPGRADES, VERSION];
@@ -83,15 +82,14 @@ pub struct Blueprint {
 
 impl Blueprint {
     pub fn command(&self, path: &Path, user: Option<&str>) -> Result<Command> {
-        let find = |name: &str| which(name).with_context(|| format!("the `{name}` program is not installed"));
-        let venv = |python: &str| find(python).map(|python| Command::new(python).args(["-m", "venv"]));
+        let venv = |python: &str| program(python).map(|python| python.args(["-m", "venv"]));
         let usual = if which("virtualenv").is_some() { "virtualenv" } else { "venv" };
         let command = match self.venv_bin.as_deref().unwrap_or(usual) {
             "venv" => venv(self.python.as_deref().unwrap_or("python3"))?,
             python if python.rsplit('/').next().is_some_and(|name| name.starts_with("python")) => {
                 venv(python)?
             }
-            program => Command::new(find(program)?).args(valued([("--python", self.python.as_ref())])),
+            other => program(other)?.args(valued([("--python", self.python.as_ref())])),
         };
         let options = flags([(self.system_site_packages, "--system-site-packages"), (self.clear, "--clear")]);
         Ok(command

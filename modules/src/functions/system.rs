@@ -4,7 +4,8 @@ use anyhow::Context as _;
 use brine_sls::python;
 use chrono::{FixedOffset, Local, Utc};
 
-use crate::process::{Command, which};
+use crate::process::which;
+use crate::system::program;
 use crate::{Function, Result, function};
 
 pub const FUNCTIONS: &[Function] = &[
@@ -18,9 +19,8 @@ pub const FUNCTIONS: &[Function] = &[
     GET_COMPUTER_NAME,
 ];
 
-fn run(program: &str, arguments: &[&str]) -> Result<String> {
-    let program = which(program).with_context(|| format!("the `{program}` program is not installed"))?;
-    Ok(Command::new(program).args(arguments).merge_stderr(true).checked()?)
+fn run(name: &str, arguments: &[&str]) -> Result<String> {
+    Ok(program(name)?.args(arguments).merge_stderr(true).checked()?)
 }
 
 /// BusyBox has no `shutdown`, but it has the programs that act at once.

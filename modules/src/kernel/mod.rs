@@ -77,6 +77,13 @@ pub fn page_bytes() -> u64 {
     sysconf(SysconfVar::PAGE_SIZE).ok().flatten().unwrap_or(4096) as u64
 }
 
+/// The characters that the kernel's tables and fstab write as octal numbers.
+pub const ESCAPES: [(&str, &str); 4] = [("\\", "\\134"), (" ", "\\040"), ("\t", "\\011"), ("\n", "\\012")];
+
+pub fn unescaped(field: &str) -> String {
+    ESCAPES.iter().rev().fold(field.into(), |text, (plain, escape)| text.replace(escape, plain))
+}
+
 pub struct Mount {
     pub device: String,
     pub point: String,
@@ -85,11 +92,8 @@ pub struct Mount {
 }
 
 pub fn mounts() -> Result<Vec<Mount>> {
-    let plain = |word: &str| {
-        word.replace("\\040", " ").replace("\\011", "\t").replace("\\012", "\n").replace("\\134", "\\")
-    };
     let mount = |words: Vec<String>| {
-        let [device, point, kind, options] = words.first_chunk()?.each_ref().map(|word| plain(word));
+        let [device, point, kind, options] = words.first_chunk()?.each_ref().map(|word| unescaped(word));
         Some(Mount { device, point, kind, options })
     };
     Ok(table("mounts")?.into_iter().filter_map(mount).collect())

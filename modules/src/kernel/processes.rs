@@ -3,9 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use nix::unistd::{Uid, User};
-
-use crate::Result;
+use crate::{Result, accounts};
 
 pub struct Process {
     pub pid: i32,
@@ -96,12 +94,7 @@ impl Process {
 
     pub fn user(&self) -> Option<String> {
         let uid = *self.ids("Uid:").first()?;
-        Some(
-            User::from_uid(Uid::from_raw(uid))
-                .ok()
-                .flatten()
-                .map_or_else(|| uid.to_string(), |user| user.name),
-        )
+        Some(accounts::user_name(uid).unwrap_or_else(|| uid.to_string()))
     }
 
     pub fn status(&self) -> &'static str {

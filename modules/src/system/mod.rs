@@ -32,10 +32,14 @@ pub fn option(context: &Context, name: &str, default: &str) -> Result<String> {
     String::from_value(context.call("config.option", args)?)
 }
 
+/// A program that has to be installed.
+pub fn program(name: &str) -> Result<Command> {
+    which(name).map(Command::new).with_context(|| format!("the `{name}` program is not installed"))
+}
+
 /// A system program, set to speak English so that its output can be read.
 pub fn tool(name: &str) -> Result<Command> {
-    let program = which(name).with_context(|| format!("the `{name}` program is not installed"))?;
-    Ok(Command::new(program).env("LC_ALL", "C").env("LANGUAGE", "C"))
+    Ok(program(name)?.env("LC_ALL", "C").env("LANGUAGE", "C"))
 }
 
 /// The user that an argument names, or else the state's `runas`.

@@ -94,9 +94,7 @@ fn grep(path: UserPath, pattern: String, #[arg(rest)] opts: Vec<String>) -> Resu
     let options = crate::functions::cmd::split_words(&opts.join(" "))?;
     let output =
         crate::process::Command::new("grep").args(options).args(["-e", &pattern, "--"]).args(files).run()?;
-    Ok(brine_proto::map! {
-        "pid" => output.pid, "retcode" => output.retcode, "stdout" => output.stdout_text(), "stderr" => output.stderr_text(),
-    })
+    Ok(crate::system::ending(&output))
 }
 
 /// The unified diff between two files, of this machine or from any source.

@@ -3,8 +3,8 @@
 use anyhow::{bail, ensure};
 use brine_proto::{Map, map};
 
-use super::{ESCAPES, unescaped};
 use crate::Result;
+use crate::kernel::{ESCAPES, unescaped};
 use crate::system::{read_table, with_line, write_table};
 
 /// File systems whose devices do not tell them apart, so that their entries are known by mount point.

@@ -11,13 +11,7 @@ use brine_proto::{Map, map};
 use super::{read_table, tool};
 use crate::Result;
 use crate::disk::{self, Access, path};
-
-/// The characters that the kernel's tables and fstab write as octal numbers.
-const ESCAPES: [(&str, &str); 4] = [("\\", "\\134"), (" ", "\\040"), ("\t", "\\011"), ("\n", "\\012")];
-
-fn unescaped(field: &str) -> String {
-    ESCAPES.iter().rev().fold(field.into(), |text, (plain, escape)| text.replace(escape, plain))
-}
+use crate::kernel::unescaped;
 
 /// A path with its links resolved, or as it is where nothing is there.
 pub fn real(path: &str) -> PathBuf {
