@@ -19,12 +19,13 @@ pub(crate) mod environ;
 pub(crate) mod event;
 mod file;
 mod git;
-pub(crate) mod grains;
+mod grains;
 mod hashutil;
 mod hosts;
 mod http;
 mod ini;
 mod jobs;
+mod key;
 pub(crate) mod kmod;
 pub(crate) mod locale;
 mod log;
@@ -37,7 +38,6 @@ pub(crate) mod pip;
 pub(crate) mod pkg;
 mod ps;
 mod publish;
-mod queries;
 mod random;
 mod refresh;
 mod runner;
@@ -88,7 +88,7 @@ pub static FUNCTIONS: Table<Function> = Table(&[
     ("hosts", hosts::FUNCTIONS),
     ("http", http::FUNCTIONS),
     ("ini", ini::FUNCTIONS),
-    ("key", queries::KEY),
+    ("key", key::FUNCTIONS),
     ("kmod", kmod::FUNCTIONS),
     ("locale", locale::FUNCTIONS),
     ("log", log::FUNCTIONS),

@@ -2,6 +2,7 @@
 //!
 //! They come from the kernel and from files. Nothing here asks DNS, so nothing here waits for it.
 
+pub(crate) mod edit;
 pub mod file;
 mod hardware;
 mod network;

@@ -7,7 +7,7 @@ use brine_proto::{Map, Value, map};
 use brine_sls::data::traverse;
 use brine_sls::python;
 
-use crate::functions::grains::{Edit, as_list};
+use crate::grains::edit::{Edit, as_list};
 use crate::{Arguments, Context, FromValue, Outcome, Plan, Result, State, StateEntry, state};
 
 pub const STATES: &[StateEntry] = &[

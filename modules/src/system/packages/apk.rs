@@ -13,7 +13,7 @@ const LOCK_WAIT: &str = "600";
 
 pub struct Apk;
 
-fn with(options: &Options) -> Result<Command> {
+fn apk_with(options: &Options) -> Result<Command> {
     Ok(tool("apk")?
         .args(["--wait", LOCK_WAIT])
         .args(valued([("--repository", options.fromrepo.as_ref())]))
@@ -45,17 +45,17 @@ impl Manager for Apk {
     }
 
     fn refresh(&self, options: &Options) -> Result<Value> {
-        with(options)?.arg("update").checked()?;
+        apk_with(options)?.arg("update").checked()?;
         Ok(true.into())
     }
 
     fn available(&self, names: &[String], options: &Options) -> Result<Listing> {
-        let found = with(options)?.args(["search", "--exact", "--all"]).args(names).checked()?;
+        let found = apk_with(options)?.args(["search", "--exact", "--all"]).args(names).checked()?;
         Ok(found.lines().filter_map(package).collect())
     }
 
     fn upgrades(&self, _: bool, options: &Options) -> Result<Listing> {
-        let older = with(options)?.args(["version", "--limit", "<"]).checked()?;
+        let older = apk_with(options)?.args(["version", "--limit", "<"]).checked()?;
         let row = |line: &str| {
             let (old, new) = line.split_once(" < ")?;
             Some((package(old.trim())?.0, new.split_whitespace().next()?.to_owned()))
@@ -64,17 +64,17 @@ impl Manager for Apk {
     }
 
     fn upgrade(&self, thorough: bool, options: &Options) -> Result<()> {
-        with(options)?.arg("upgrade").args(flags([(thorough, "--available")])).checked()?;
+        apk_with(options)?.arg("upgrade").args(flags([(thorough, "--available")])).checked()?;
         Ok(())
     }
 
     fn install(&self, step: Step, targets: &[&Target], options: &Options) -> Result<()> {
         anyhow::ensure!(!options.downloadonly, "apk has no `downloadonly`");
         let command = match step {
-            Step::Reinstall => {
-                with(options)?.args(["fix", "--reinstall"]).args(targets.iter().map(|target| &target.name))
-            }
-            _ => with(options)?
+            Step::Reinstall => apk_with(options)?
+                .args(["fix", "--reinstall"])
+                .args(targets.iter().map(|target| &target.name)),
+            _ => apk_with(options)?
                 .args(["add", "--upgrade"])
                 .args(targets.iter().map(|target| target.spelled('='))),
         };
@@ -83,7 +83,7 @@ impl Manager for Apk {
     }
 
     fn remove(&self, names: &[String], purge: bool) -> Result<()> {
-        with(&Options::usual()?)?.arg("del").args(flags([(purge, "--purge")])).args(names).checked()?;
+        apk_with(&Options::usual()?)?.arg("del").args(flags([(purge, "--purge")])).args(names).checked()?;
         Ok(())
     }
 }

@@ -10,7 +10,7 @@ use crate::system::{flags, tool};
 
 pub struct Pacman;
 
-fn with(options: &Options) -> Result<Command> {
+fn pacman_with(options: &Options) -> Result<Command> {
     Ok(tool("pacman")?.arg("--noconfirm").envs(options.env.0.clone()))
 }
 
@@ -28,12 +28,12 @@ impl Manager for Pacman {
     }
 
     fn refresh(&self, options: &Options) -> Result<Value> {
-        with(options)?.args(["--sync", "--refresh"]).checked()?;
+        pacman_with(options)?.args(["--sync", "--refresh"]).checked()?;
         Ok(true.into())
     }
 
     fn available(&self, names: &[String], options: &Options) -> Result<Listing> {
-        let all = with(options)?.args(["--sync", "--list"]).args(&options.fromrepo).checked()?;
+        let all = pacman_with(options)?.args(["--sync", "--list"]).args(&options.fromrepo).checked()?;
         let row = |line: &str| match Vec::from_iter(line.split(' '))[..] {
             [_, name, version, ..] if names.iter().any(|wanted| wanted == name) => {
                 Some(owned((name, version)))
@@ -44,12 +44,14 @@ impl Manager for Pacman {
     }
 
     fn upgrades(&self, _: bool, options: &Options) -> Result<Listing> {
-        Ok(pairs(&with(options)?.args(["--sync", "--sysupgrade", "--print-format", "%n %v"]).checked()?))
+        Ok(pairs(
+            &pacman_with(options)?.args(["--sync", "--sysupgrade", "--print-format", "%n %v"]).checked()?,
+        ))
     }
 
     fn upgrade(&self, _: bool, options: &Options) -> Result<()> {
         let only_fetch = flags([(options.downloadonly, "--downloadonly")]);
-        with(options)?.args(["--sync", "--sysupgrade"]).args(only_fetch).checked()?;
+        pacman_with(options)?.args(["--sync", "--sysupgrade"]).args(only_fetch).checked()?;
         Ok(())
     }
 
@@ -61,7 +63,7 @@ impl Manager for Pacman {
             .filter(|_| !are_files)
             .map(|repo| format!("{repo}/"))
             .unwrap_or_default();
-        with(options)?
+        pacman_with(options)?
             .arg(if are_files { "--upgrade" } else { "--sync" })
             .args(flags([(step != Step::Reinstall, "--needed"), (options.downloadonly, "--downloadonly")]))
             .args(targets.iter().map(|target| repo.clone() + &target.spelled('=')))
@@ -70,7 +72,11 @@ impl Manager for Pacman {
     }
 
     fn remove(&self, names: &[String], purge: bool) -> Result<()> {
-        with(&Options::usual()?)?.arg("--remove").args(flags([(purge, "--nosave")])).args(names).checked()?;
+        pacman_with(&Options::usual()?)?
+            .arg("--remove")
+            .args(flags([(purge, "--nosave")]))
+            .args(names)
+            .checked()?;
         Ok(())
     }
 }

@@ -21,7 +21,7 @@ fn yum() -> Result<Command> {
     Ok(tool(if has_dnf() { "dnf" } else { "yum" })?.args(["-q", "-y"]))
 }
 
-fn with(options: &Options) -> Result<Command> {
+fn yum_with(options: &Options) -> Result<Command> {
     let only =
         options.fromrepo.iter().flat_map(|repo| ["--disablerepo=*".into(), format!("--enablerepo={repo}")]);
     let each = |flag: &'static str, values: &[String]| {
@@ -49,7 +49,8 @@ fn without_excludes(whose: &str, is_dnf5: bool) -> String {
 
 /// `kind` is the word for dnf, then the one for yum.
 fn list(kind: [&str; 2], names: &[String], options: &Options) -> Result<Listing> {
-    let list = with(options)?.args(["list", "--showduplicates", if has_dnf() { kind[0] } else { kind[1] }]);
+    let list =
+        yum_with(options)?.args(["list", "--showduplicates", if has_dnf() { kind[0] } else { kind[1] }]);
     match list.args(names).checked() {
         Err(error) if error.to_string().contains("No match") => Ok(Listing::new()),
         listing => Ok(rows(&listing?)),
@@ -100,8 +101,8 @@ impl Manager for Yum {
     }
 
     fn refresh(&self, options: &Options) -> Result<Value> {
-        with(options)?.args(["clean", "expire-cache"]).checked()?;
-        with(options)?.arg("makecache").checked()?;
+        yum_with(options)?.args(["clean", "expire-cache"]).checked()?;
+        yum_with(options)?.arg("makecache").checked()?;
         Ok(true.into())
     }
 
@@ -114,7 +115,10 @@ impl Manager for Yum {
     }
 
     fn upgrade(&self, _: bool, options: &Options) -> Result<()> {
-        with(options)?.arg("upgrade").args(flags([(options.downloadonly, "--downloadonly")])).checked()?;
+        yum_with(options)?
+            .arg("upgrade")
+            .args(flags([(options.downloadonly, "--downloadonly")]))
+            .checked()?;
         Ok(())
     }
 
@@ -130,7 +134,7 @@ impl Manager for Yum {
             Step::Reinstall => "reinstall",
         };
         // Without `best`, dnf takes any installed version for enough.
-        let command = with(options)?.args(flags([(has_dnf(), "--setopt=best=True")])).arg(verb);
+        let command = yum_with(options)?.args(flags([(has_dnf(), "--setopt=best=True")])).arg(verb);
         command
             .args(flags([(options.downloadonly, "--downloadonly")]))
             .args(targets.iter().map(spelled))

@@ -24,7 +24,7 @@ fn zypper() -> Result<Command> {
     Ok(tool("zypper")?.arg("--non-interactive").env("ZYPP_LOCK_TIMEOUT", LOCK_WAIT))
 }
 
-fn with(options: &Options) -> Result<Command> {
+fn zypper_with(options: &Options) -> Result<Command> {
     let unchecked = flags([(options.skip_verify, "--no-gpg-checks")]);
     Ok(zypper()?.arg("--no-refresh").args(unchecked).envs(options.env.0.clone()))
 }
@@ -54,7 +54,7 @@ fn packages(xml: &str, element: &str) -> Listing {
 }
 
 fn changing(verb: &str, repo_flag: &str, options: &Options) -> Result<Command> {
-    let command = with(options)?.args([verb, "--auto-agree-with-licenses"]);
+    let command = zypper_with(options)?.args([verb, "--auto-agree-with-licenses"]);
     Ok(command.args(valued([(repo_flag, options.fromrepo.as_ref())])).args(flags([
         (options.recommends() == Some(true), "--recommends"),
         (options.recommends() == Some(false), "--no-recommends"),
@@ -88,18 +88,24 @@ impl Manager for Zypper {
     }
 
     fn refresh(&self, options: &Options) -> Result<Value> {
-        run(with(options)?.args(["refresh", "--force"]), &[]).map(|_| true.into())
+        run(zypper_with(options)?.args(["refresh", "--force"]), &[]).map(|_| true.into())
     }
 
     fn available(&self, names: &[String], options: &Options) -> Result<Listing> {
-        let search =
-            with(options)?.args(["--xmlout", "search", "--details", "--match-exact", "--type", "package"]);
+        let search = zypper_with(options)?.args([
+            "--xmlout",
+            "search",
+            "--details",
+            "--match-exact",
+            "--type",
+            "package",
+        ]);
         let search = search.args(valued([("--repo", options.fromrepo.as_ref())])).args(names);
         Ok(packages(&run(search, &[NOTHING_FOUND])?, "solvable"))
     }
 
     fn upgrades(&self, _: bool, options: &Options) -> Result<Listing> {
-        let list = with(options)?.args(["--xmlout", "list-updates"]);
+        let list = zypper_with(options)?.args(["--xmlout", "list-updates"]);
         Ok(packages(&run(list.args(valued([("--repo", options.fromrepo.as_ref())])), &[])?, "update"))
     }
 

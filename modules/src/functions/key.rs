@@ -1,4 +1,4 @@
-//! Single questions that templates ask of `key` and `status`.
+//! `key`: the fingerprints of this agent and of its cluster.
 
 use std::path::Path;
 
@@ -7,7 +7,7 @@ use brine_proto::hash::pem_fingerprint;
 
 use crate::{Context, Function, Result, function};
 
-pub const KEY: &[Function] = &[FINGER, FINGER_MASTER];
+pub const FUNCTIONS: &[Function] = &[FINGER, FINGER_MASTER];
 
 /// A key that does not exist yet has an empty fingerprint, as in Salt.
 fn fingerprint(context: &Context, file: &str, hash_type: &str) -> Result<String> {
