@@ -129,7 +129,7 @@ fn version_report(settings: &Settings, program: &Path) -> Option<String> {
     }
     let report = Command::new(program).arg("--version").timeout(Some(VERSION_PATIENCE)).checked().ok()?;
     if let Some(Err(error)) = kept.map(|kept| write_durably(&kept, (identity + &report).as_bytes())) {
-        tracing::debug!("cannot keep systemd's version: {error}");
+        tracing::debug!("cannot keep the version of {}: {error}", program.display());
     }
     Some(report)
 }

@@ -41,7 +41,7 @@ fn key(option: &str) -> &str {
 /// An option as the kernel would show it.
 fn spelled(option: &str) -> String {
     let kibibytes = |size: &str| {
-        let unit = ['k', 'm', 'g', 't'].iter().position(|unit| size.to_lowercase().ends_with(*unit))?;
+        let unit = ['k', 'm', 'g', 't'].iter().position(|unit| size.to_ascii_lowercase().ends_with(*unit))?;
         Some(format!("{}k", size[..size.len() - 1].parse::<u64>().ok()?.checked_mul(1 << (10 * unit))?))
     };
     let respelled = |(key, value): (&str, &str)| match key {
@@ -105,5 +105,16 @@ impl Comparison {
         );
         differences.sort();
         Ok(differences)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::spelled;
+
+    #[test]
+    fn only_ascii_letters_are_units_of_size() {
+        assert_eq!(spelled("size=2M"), "size=2048k");
+        assert_eq!(spelled("size=2\u{212a}"), "size=2\u{212a}");
     }
 }
