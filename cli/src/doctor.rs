@@ -36,9 +36,7 @@ pub fn run(invocation: &Invocation, master: Option<&Master>) -> Result<Exit> {
     if flags.master && master.is_none() {
         return Err(invocation.misuse("this program holds no master; run `brine doctor`"));
     }
-    let has = |name: &str| {
-        [name, &format!("{name}.d")].iter().any(|file| flags.settings.folder().join(file).exists())
-    };
+    let has = |name: &str| flags.settings.has(name);
     let (with_master, with_agent) = match (flags.master, flags.agent) {
         (false, false) => {
             (master.is_some() && has("master"), master.is_none() || has("minion") || !has("master"))

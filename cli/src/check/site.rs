@@ -73,10 +73,11 @@ impl SiteFlags {
         path: Option<&Path>,
         permissions: Permissions,
     ) -> anyhow::Result<Site> {
-        let has = |name: &str| {
-            [name, &format!("{name}.d")].iter().any(|name| self.settings.folder().join(name).exists())
+        let role = if self.settings.has("minion") && !self.settings.has("master") {
+            Role::Agent
+        } else {
+            Role::Master
         };
-        let role = if has("minion") && !has("master") { Role::Agent } else { Role::Master };
         let settings = self.settings.load(invocation, role, Voice::Operator, self.overrides(path)?)?;
         let overrides = self.pillar.as_deref().map(|text| yaml::load(text, "--pillar")).transpose()?;
         let overrides =

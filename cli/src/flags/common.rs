@@ -60,8 +60,9 @@ pub struct SettingsFlags {
 }
 
 impl SettingsFlags {
-    pub fn folder(&self) -> &std::path::Path {
-        &self.config_dir
+    /// Whether there is a settings file of this name, or a folder `NAME.d`.
+    pub fn has(&self, name: &str) -> bool {
+        [name, &format!("{name}.d")].iter().any(|file| self.config_dir.join(file).exists())
     }
 
     /// Reads the settings, and does nothing else.
