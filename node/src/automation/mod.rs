@@ -4,14 +4,16 @@
 //! that takes over starts from the last replicated mark, and what had been done already is not done again.
 
 mod batches;
+mod conductor;
 pub mod duties;
 mod journal;
-mod podium;
+mod machine;
 mod reactor;
 pub mod rollouts;
 pub mod runs;
 mod schedule;
 
+use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -21,7 +23,7 @@ use brine_proto::wire::{PublishRequest, Targeting};
 use tonic::Status;
 
 pub use journal::Journal;
-pub use podium::perform;
+pub use machine::perform;
 
 use crate::node::Node;
 
@@ -82,4 +84,8 @@ fn publication(node: &Node, order: &Order) -> PublishRequest {
         subset: audience.subset.unwrap_or(0),
         ..PublishRequest::default()
     }
+}
+
+fn in_words(status: Status) -> io::Error {
+    io::Error::other(status.message().to_owned())
 }

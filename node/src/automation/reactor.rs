@@ -16,8 +16,9 @@ use bytes::Bytes;
 use tokio::time::{Instant, timeout, timeout_at};
 use tonic::{Code, Status};
 
+use super::machine::{machine, on_thread};
 use super::runs::{self, Call};
-use super::{persist, podium, publication};
+use super::{persist, publication};
 use crate::events::{Heard, Reader};
 use crate::node::Node;
 use crate::{content, jobs};
@@ -72,7 +73,7 @@ async fn answer(node: &Arc<Node>, rules: &Rules, mut page: Vec<Heard>) -> Result
     }
     // Folders that cannot be committed are logged as they are watched, and must not stop the reactor.
     _ = content::sync(node, Tree::Files).await;
-    let machine = podium::machine(node, &node.options.id, USER, content::current_pins(node)?, None).await?;
+    let machine = machine(node, &node.options.id, USER, content::current_pins(node)?, None).await?;
     let (context, epoch) = (Context::new(&machine, None), node.view().epoch()?);
     let mut marked = Instant::now();
     for Heard { cursor, tag, data } in page {
@@ -124,7 +125,7 @@ async fn patiently<T, F: Future<Output = Result<T, Status>>>(attempt: impl Fn() 
 
 async fn render(context: &Context, file: &str, event: &Arc<Event>) -> Result<Vec<Reaction>, Status> {
     let (context, file, event) = (context.clone(), file.to_owned(), event.clone());
-    let rendering = podium::on_thread(move || {
+    let rendering = on_thread(move || {
         let mut all = Vec::new();
         for (env, path, bytes) in sources(&context, &file)? {
             let text = String::from_utf8(bytes).with_context(|| format!("save {path} as UTF-8"))?;
