@@ -49,7 +49,7 @@ impl Failure {
     }
 
     /// For a client that must tell a lapsed login from a missing right.
-    pub fn precisely(self) -> Self {
+    pub fn admitting_forbidden(self) -> Self {
         Self { status: if self.is_forbidden { StatusCode::FORBIDDEN } else { self.status }, ..self }
     }
 }

@@ -27,7 +27,7 @@ use crate::level;
 use crate::options::Options;
 
 /// A stopped master's data, locked against its start.
-struct Workshop {
+struct StoppedMaster {
     options: Options,
     config: Config,
     runtime: Runtime,
@@ -41,18 +41,18 @@ pub fn restore(
     passphrase: Option<String>,
     force: bool,
 ) -> Result<Inventory> {
-    let shop = Workshop::open(settings)?;
-    shop.require_peers_stopped()?;
+    let stopped = StoppedMaster::open(settings)?;
+    stopped.require_peers_stopped()?;
     // Data that cannot be read may be all that is left of something.
-    let is_empty = StoredLog::open(&shop.config.log_dir, false)
+    let is_empty = StoredLog::open(&stopped.config.log_dir, false)
         .is_ok_and(|log| log.is_none_or(|log| matches!(log.root(), Ok(None))));
     ensure!(
         is_empty || force,
         "{} has a cluster's data already\nhint: --force sets it aside, and restores all the same",
-        shop.options.data_dir.display()
+        stopped.options.data_dir.display()
     );
     let (staging, input) = (
-        Staging::new(&shop.options.data_dir)?,
+        Staging::new(&stopped.options.data_dir)?,
         backup::open(file, passphrase).context("cannot use the backup")?,
     );
     let shelves = TREES.map(|tree| Bodies::open(Stock::home(&staging.folder, tree).join("bodies")));
@@ -62,23 +62,23 @@ pub fn restore(
     })?;
     shelves.iter().try_for_each(Bodies::sync)?;
 
-    let mut warnings = Vec::from_iter(shop.settle_root(&mut contents.root, force)?);
-    let (theirs, mine) = (&contents.header.cluster_id, shop.options.cluster_id());
+    let mut warnings = Vec::from_iter(stopped.settle_root(&mut contents.root, force)?);
+    let (theirs, mine) = (&contents.header.cluster_id, stopped.options.cluster_id());
     if theirs != mine {
         warnings.push(format!("the backup is of cluster {theirs:?}, and `cluster_id` here is {mine:?}"));
     }
     warnings
         .push("keys that were deleted after the backup are accepted again; go through `salt-key -L`".into());
-    shop.begin_epoch(staging, store, &contents, (user, "cluster.restore"), warnings)
+    stopped.begin_epoch(staging, store, &contents, (user, "cluster.restore"), warnings)
 }
 
 pub fn recover(settings: &Settings, user: &str) -> Result<Inventory> {
-    let shop = Workshop::open(settings)?;
-    shop.require_peers_stopped()?;
-    let (options, key_file) = (&shop.options, &shop.config.root_key_file);
+    let stopped = StoppedMaster::open(settings)?;
+    stopped.require_peers_stopped()?;
+    let (options, key_file) = (&stopped.options, &stopped.config.root_key_file);
     let nothing =
         || format!("{} has no cluster's data; use `brine cluster restore`", options.data_dir.display());
-    let mut log = StoredLog::open(&shop.config.log_dir, true)?.with_context(nothing)?;
+    let mut log = StoredLog::open(&stopped.config.log_dir, true)?.with_context(nothing)?;
     let bound_to = log.root()?.with_context(nothing)?;
     let root = EndorsedKey::load(key_file)?.filter(|root| root.lineage.descends_from(&bound_to));
     let root =
@@ -87,7 +87,7 @@ pub fn recover(settings: &Settings, user: &str) -> Result<Inventory> {
     let (staging, old) = (Staging::new(&options.data_dir)?, View::read_only(&options.state_dir())?);
     let copy = |chunks: Chunks| Ok(old.map(|old| old.copy_to(|chunk| chunks.pass(chunk))).transpose()?);
     let (store, _) = fill_store(&staging, copy).context("cannot read the state")?;
-    shop.runtime.block_on(log.replay(&store)).context("cannot replay the log")?;
+    stopped.runtime.block_on(log.replay(&store)).context("cannot replay the log")?;
 
     let (view, mut census) = (store.view(), Census::default());
     ensure!(view.position()?.applied.is_some(), nothing());
@@ -105,24 +105,24 @@ pub fn recover(settings: &Settings, user: &str) -> Result<Inventory> {
     let contents = Contents { header: backup::header(options, &view)?, root, census, lost };
     drop(view);
     let warning = "what this master had not received is lost, so keys deleted lately may be accepted again; go through `salt-key -L`";
-    shop.begin_epoch(staging, store, &contents, (user, "cluster.recover"), vec![warning.to_owned()])
+    stopped.begin_epoch(staging, store, &contents, (user, "cluster.recover"), vec![warning.to_owned()])
 }
 
 /// Sets the log and the state aside, so that the master joins its peers anew. Returns where they went.
 pub fn rebuild(settings: &Settings) -> Result<Option<PathBuf>> {
-    let shop = Workshop::open(settings)?;
+    let stopped = StoppedMaster::open(settings)?;
     ensure!(
-        !shop.running_peers().is_empty(),
+        !stopped.running_peers().is_empty(),
         "no master in `cluster_peers` answers, so there is nothing to rebuild from\nhint: start the others, or \
          use `brine cluster recover` or `brine cluster restore`"
     );
-    let staging = Staging::new(&shop.options.data_dir)?;
+    let staging = Staging::new(&stopped.options.data_dir)?;
     disk::create_private_dir(&staging.folder.join("state"))?;
     drop(brine_store::database::open(&staging.folder.join("log"))?);
     Ok(staging.swap()?)
 }
 
-impl Workshop {
+impl StoppedMaster {
     fn open(settings: &Settings) -> Result<Self> {
         let options: Options = settings.view()?;
         let config = options.cluster()?;

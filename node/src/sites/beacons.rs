@@ -35,8 +35,8 @@ pub fn topic(site: u64) -> String {
     format!("brine/site/{site:016x}")
 }
 
-pub async fn shine(node: Arc<Node>) -> anyhow::Result<()> {
-    let (mut number, mut shone, mut said) = (0, Instant::now(), Vec::new());
+pub async fn send_forever(node: Arc<Node>) -> anyhow::Result<()> {
+    let (mut number, mut sent_at, mut said) = (0, Instant::now(), Vec::new());
     loop {
         sleep(REVIEW_INTERVAL).await;
         let atlas = atlas(&node)?;
@@ -45,10 +45,10 @@ pub async fn shine(node: Arc<Node>) -> anyhow::Result<()> {
         let Some(beacons) = leads.then(|| compose(&node, &atlas).ok()).flatten() else { continue };
         let links = beacons.iter().flat_map(|(_, beacon)| &beacon.links);
         let which_are_up = Vec::from_iter(links.map(|link| link.silent_ms == Some(0)));
-        if shone.elapsed() < INTERVAL && which_are_up == said {
+        if sent_at.elapsed() < INTERVAL && which_are_up == said {
             continue;
         }
-        (shone, said) = (Instant::now(), which_are_up);
+        (sent_at, said) = (Instant::now(), which_are_up);
         let (site, epoch, term) =
             (node.sites.name().to_owned(), node.view().epoch()?, node.cluster.roster().term);
         for (tag, beacon) in beacons {

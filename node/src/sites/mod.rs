@@ -130,7 +130,7 @@ pub async fn take_part(node: Arc<Node>) -> Result<()> {
     tasks.spawn(calls::serve(node.clone(), events));
     tasks.spawn(joining::stay_listed(node.clone()));
     tasks.spawn(uplink::lead(node.clone()));
-    tasks.spawn(beacons::shine(node.clone()));
+    tasks.spawn(beacons::send_forever(node.clone()));
     for address in node.sites.options.parents.clone() {
         tasks.spawn(enrolment::knock_forever(node.clone(), address));
     }

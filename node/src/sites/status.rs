@@ -34,22 +34,14 @@ pub async fn report(node: &Arc<Node>) -> Result<MeshReport, Status> {
             (below.site.masters.len() as u32, up.map(|link| link.masters_up).max().unwrap_or(0));
         sites.push(SiteReport { name: name.clone(), masters, masters_up, links, ..SiteReport::default() });
     }
-    let (counter, mut contested) = (node.clone(), BTreeMap::<_, Vec<_>>::new());
-    for listed in everyone.iter().filter(|listed| listed.is_contested) {
-        let site = names::site_of(&listed.name).unwrap_or(own).to_owned();
-        contested.entry(names::id_of(&listed.name).to_owned()).or_default().push(site);
-    }
+    let (counter, warnings) = (node.clone(), contested_ids(own, &everyone));
     let sites = node.read(move |_| Ok(with_agents(&counter, sites, &everyone))).await?;
 
-    let mut report = MeshReport { sites, parents: parents(node, &atlas)?, ..MeshReport::default() };
+    let mut report = MeshReport { sites, parents: parents(node, &atlas)?, warnings, ..MeshReport::default() };
     let others = reachable.into_iter().filter_map(|master| node.presence.master_state(master));
     for (kind, count) in others.flat_map(|state| state.mesh_dropped).chain(node.sites.dropped()) {
         *report.dropped.entry(kind).or_default() += count;
     }
-    let contested = contested.into_iter().map(|(id, sites)| {
-        format!("sites {} each have an agent {id}; name it with its site, as SITE/{id}", sites.join(" and "))
-    });
-    report.warnings = contested.collect();
     if atlas.left_out > 0 {
         report
             .warnings
@@ -66,6 +58,19 @@ pub async fn report(node: &Arc<Node>) -> Result<MeshReport, Status> {
         }));
     }
     Ok(report)
+}
+
+/// A warning for each id that agents of several sites have.
+fn contested_ids(own: &str, everyone: &[roll::Listed]) -> Vec<String> {
+    let mut contested = BTreeMap::<_, Vec<_>>::new();
+    for listed in everyone.iter().filter(|listed| listed.is_contested) {
+        let site = names::site_of(&listed.name).unwrap_or(own);
+        contested.entry(names::id_of(&listed.name)).or_default().push(site);
+    }
+    let warnings = contested.into_iter().map(|(id, sites)| {
+        format!("sites {} each have an agent {id}; name it with its site, as SITE/{id}", sites.join(" and "))
+    });
+    warnings.collect()
 }
 
 fn with_agents(node: &Node, mut sites: Vec<SiteReport>, everyone: &[roll::Listed]) -> Vec<SiteReport> {

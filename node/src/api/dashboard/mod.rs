@@ -85,7 +85,7 @@ async fn data(
     } else {
         Command(query.into_iter().collect())
     };
-    let found = look_up(&exchange, method, &topic, fields).await.map_err(Failure::precisely)?;
+    let found = look_up(&exchange, method, &topic, fields).await.map_err(Failure::admitting_forbidden)?;
     let text = blocking(move || Ok(to_json(&exact(found)))).await?;
     let tag = format!("\"{:.32}\"", Hash::of(text.as_bytes()));
     if header(&exchange.headers, IF_NONE_MATCH) == Some(&tag) {
