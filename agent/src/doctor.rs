@@ -3,6 +3,7 @@
 use std::fs::File;
 
 use anyhow::Result;
+use brine_proto::acceptance::Applicant;
 use brine_proto::net::{self, Address, EndorsedKey, Keepalive, Rank};
 use brine_proto::wire::{EnrolRequest, Findings};
 use brine_proto::{Jid, Settings};
@@ -101,7 +102,7 @@ impl Papers {
         let reply = link::enrol(&self.options, channel, request);
         let reply = reply.await.map_err(|error| format!("{address}: {error:#}"));
         let reply = findings.require("acceptance", reply, "run `brine doctor` there")?;
-        match link::objection_to(id, &key.public(), reply.state()) {
+        match Applicant::Agent(id.as_str()).objection(&key.public(), reply.state()) {
             _ if self.key.is_none() => {
                 findings.fail("acceptance", "the agent has no key to ask with", "start it")
             }

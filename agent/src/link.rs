@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
-use brine_proto::net::{self, Address, Keepalive, Lineage, PublicKey, Rank, Token, describe};
+use brine_proto::acceptance::Applicant;
+use brine_proto::net::{self, Address, Keepalive, Lineage, Rank, Token, describe};
 use brine_proto::wire::agents_client::AgentsClient;
 use brine_proto::wire::enrolment_client::EnrolmentClient;
 use brine_proto::wire::{AGENT_HEADER, EnrolReply, EnrolRequest, FROM_MASTER_BYTES_MAX, KeyState};
@@ -173,7 +174,8 @@ impl Link {
 
     /// Why a key in this state gets no work, and what to do about it. `None` if it is accepted.
     pub fn refusal(&self, state: KeyState) -> Option<String> {
-        let (what, fix) = objection_to(&self.options.id, &self.key.current().public(), state)?;
+        let (what, fix) =
+            Applicant::Agent(self.options.id.as_str()).objection(&self.key.current().public(), state)?;
         Some(format!("{what}; {fix}"))
     }
 }
@@ -195,25 +197,6 @@ pub async fn with_voucher(options: &Options, trust: &Trust, channel: &Channel, r
     let request = EnrolRequest { wants_voucher: true, wrong_cluster: true, ..EnrolRequest::default() };
     let voucher = enrol(options, channel.clone(), request).await.ok().and_then(|reply| reply.voucher);
     roots.vouched_for_by(&voucher.unwrap_or_default())
-}
-
-/// What is wrong with a key in this state, and the fix.
-pub fn objection_to(id: &AgentId, key: &PublicKey, state: KeyState) -> Option<(String, String)> {
-    let (what, fix) = match state {
-        KeyState::Accepted => return None,
-        KeyState::Pending => ("is pending acceptance", format!("`salt-key -a {id}`")),
-        KeyState::Rejected => ("was rejected", format!("`salt-key -a {id} --include-rejected`")),
-        KeyState::Denied => (
-            "is denied, because another key has this id",
-            format!(
-                "`salt-key -d {id}` if this machine replaces that one, or else give this one its own `id`"
-            ),
-        ),
-    };
-    Some((
-        format!("the key of {id} {what} (fingerprint {})", key.fingerprint()),
-        format!("on a master, run {fix}"),
-    ))
 }
 
 /// Names the agent in each request.

@@ -1,6 +1,8 @@
 //! What every other part of Brine shares: ids, the value type, settings, messages and TLS identities.
 
 #[cfg(feature = "wire")]
+pub mod acceptance;
+#[cfg(feature = "wire")]
 pub mod bodies;
 pub mod call;
 pub mod disk;

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use brine_mesh::PeerId;
+use brine_proto::acceptance::Applicant;
 use brine_proto::net::{self, Address, Keepalive, Lineage, Rank, describe};
 use brine_proto::wire::site_command::Change;
 use brine_proto::wire::site_enrolment_client::SiteEnrolmentClient;
@@ -84,17 +85,8 @@ fn note(node: &Node, address: &Address, trouble: Option<String>) {
 }
 
 fn refusal(node: &Node, state: KeyState) -> Option<String> {
-    let (name, fingerprint) = (node.sites.name(), node.cluster.root().fingerprint());
-    let (what, fix) = match state {
-        KeyState::Accepted => return None,
-        KeyState::Pending => ("is pending acceptance", format!("`salt-key -a {name}`")),
-        KeyState::Rejected => ("was rejected", format!("`salt-key -a {name} --include-rejected`")),
-        KeyState::Denied => (
-            "is denied, because another key has this name",
-            format!("`salt-key -d {name}` if this site replaces that one, or else change `cluster_id` here"),
-        ),
-    };
-    Some(format!("the key of site {name} {what} (fingerprint {fingerprint}); at the parent, run {fix}"))
+    let (what, fix) = Applicant::Site(node.sites.name()).objection(&node.cluster.root(), state)?;
+    Some(format!("{what}; {fix}"))
 }
 
 async fn knock(node: &Node, address: &Address, wait: Duration) -> Result<KeyState> {
