@@ -1,17 +1,8 @@
 # What the drills share. The runner copies the scripts beside a case into its sandbox.
 
-brine() { "$(readlink -f "$(command -v salt)")" "$@"; }
+. ./wait.sh
 
-wait_until() {
-    for _ in $(seq 600); do
-        "$@" > /dev/null 2>&1 && return
-        sleep 0.1
-    done
-    echo "never: $*"
-    "$@" 2>&1
-    tail -n 20 run/*/var/log/salt/* out/*.log 2> /dev/null
-    exit 1
-}
+brine() { "$(readlink -f "$(command -v salt)")" "$@"; }
 
 # With `input`, a command that printed nothing fails. A plain `jq -e` of version 1.6 would pass it.
 holds() { jq -en "input | $1"; }
