@@ -3,12 +3,13 @@
 use std::net::TcpStream;
 use std::process::Command;
 
+use brine_compat::wire::framing::Transport;
 use brine_proto::net::SaltKey;
 use serde_json::{Value, json};
 
 use super::PUBLISH_PORT;
-use super::puppet::Puppet;
-use crate::support::{Daemon, Fleet};
+use super::puppet::{Puppet, Wire};
+use crate::support::{AGENT_PORT, Daemon, Fleet, eventually};
 
 const PKI: &str = "root/etc/salt/pki/master";
 
@@ -23,6 +24,13 @@ fn import(fleet: &Fleet, salts: &[&Daemon], flags: &[&str]) -> (Option<i32>, Val
     let folders = Vec::from_iter(folders.iter().map(String::as_str));
     let output = fleet.master().run(&[&["import", "salt", "--out=json"], flags, &folders].concat());
     (output.code, output.json())
+}
+
+/// Every name under a master's folder, with its size, mode and time of change.
+fn files_of(salt: &Daemon) -> String {
+    let listed = Command::new("find").arg(&salt.home).args(["-printf", "%p %s %m %C@\n"]).output().unwrap();
+    assert!(listed.status.success());
+    String::from_utf8(listed.stdout).unwrap()
 }
 
 /// A key in the PKCS #1 form that `option` names, by a tool that is not Brine.
@@ -57,12 +65,18 @@ fn two_masters_are_merged_whatever_form_their_keys_have_and_conflicts_are_left_a
     ];
     files.iter().for_each(|(salt, name, text)| salt.write(&format!("{PKI}/{name}"), text));
 
+    first.configure(&format!("file_roots: {{base: [{:?}]}}", first.home.join("salt")));
+    first.write("salt/top.sls", "base: {'*': [queue]}");
+    first.write("salt/queue.sls", "orders: rabbitmq_vhost.present");
+    let untouched = [&first, &second].map(files_of);
+
     let (code, dry) = import(&fleet, &[&first, &second], &["--dry-run"]);
     assert_eq!(
         (code, &dry["new keys"]),
         (Some(1), &json!({"accepted": 1, "pending": 1, "rejected": 1, "denied": 1}))
     );
-    let lists = [("conflicts", "twin"), ("left out", "notes.txt")].into_iter();
+    let foreign = ("functions that are not built in", "rabbitmq_vhost.present");
+    let lists = [("conflicts", "twin"), ("left out", "notes.txt"), foreign].into_iter();
     let lost = ["open_mode", "minimum_auth_version", "max_minions"]
         .map(|name| ("settings that do not carry over", name));
     for (list, word) in lists.chain(lost) {
@@ -77,10 +91,35 @@ fn two_masters_are_merged_whatever_form_their_keys_have_and_conflicts_are_left_a
     assert_eq!((web1.sign_in(), web2.sign_in()), (None, Some(false.into())));
     let (_, again) = import(&fleet, &[&first, &second], &[]);
     assert_eq!((&again["known keys"], &again["master key"]["new"]), (&json!(4), &json!(false)));
+    assert_eq!([&first, &second].map(files_of), untouched);
 
     let other = salt_master(&fleet, "other", &SaltKey::generate(), "");
     let (code, refused) = import(&fleet, &[&other], &[]);
     assert_eq!((code, &refused["master key"]), (Some(1), &again["master key"]));
     let (code, replaced) = import(&fleet, &[&other], &["--replace-master-key"]);
     assert_eq!((code, &replaced["master key"]["new"]), (Some(0), &json!(true)));
+}
+
+#[test]
+fn a_master_that_is_turned_off_serves_no_stock_minion_even_after_an_import() {
+    let fleet = Fleet::start(1, &format!("stock_minions: False\npublish_port: {PUBLISH_PORT}\n"));
+    let salt = salt_master(&fleet, "salt", &SaltKey::generate(), "");
+    assert_eq!(import(&fleet, &[&salt], &[]).0, Some(0));
+    assert_eq!(Wire::open(&fleet.host(0), AGENT_PORT, Transport::Zmq).receive(), None);
+    eventually("the log says why", || fleet.master().log(), |log| log.contains("are not served"));
+    assert!(TcpStream::connect((fleet.host(0), PUBLISH_PORT)).is_err());
+}
+
+#[test]
+fn an_old_master_finger_verifies_only_the_cluster_that_holds_that_key() {
+    let mut fleet = Fleet::start(1, &format!("auto_accept: True\npublish_port: {PUBLISH_PORT}\n"));
+    let keys = [SaltKey::generate(), SaltKey::generate()];
+    assert_eq!(import(&fleet, &[&salt_master(&fleet, "salt", &keys[0], "")], &[]).0, Some(0));
+    for (id, key) in ["right", "wrong"].into_iter().zip(&keys) {
+        let number = fleet.plan_agent(id, 0, &format!("master_finger: '{}'", key.public().fingerprint()));
+        fleet.agents[number].start();
+    }
+    fleet.await_agent("right", "connected");
+    eventually("the other says why not", || fleet.agents[1].log(), |log| log.contains("`master_finger` is"));
+    assert_eq!(fleet.master().json(&["key", "-l", "accepted"]), json!({"minions": ["right"]}));
 }

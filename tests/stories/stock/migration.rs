@@ -9,7 +9,7 @@ use nix::sys::signal::{Signal, killpg};
 use nix::unistd::{Pid, Uid, User};
 use serde_json::{Value, json};
 
-use super::PUBLISH_PORT;
+use super::{PUBLISH_PORT, serving};
 use crate::support::{AGENT_PORT, Daemon, Fleet, Output, eventually};
 
 /// One of Salt's daemons, with all its processes.
@@ -54,6 +54,11 @@ fn highstate(master: &Daemon, out: &Path) -> [String; 2] {
     ["web1", "web2"].map(|id| fs::read_to_string(out.join(id)).unwrap_or_else(|_| panic!("{results:#}")))
 }
 
+fn common_settings() -> String {
+    let user = User::from_uid(Uid::effective()).unwrap().unwrap().name;
+    format!("user: {user}\nenable_fqdns_grains: false\n")
+}
+
 fn plant_trees(master: &Daemon, out: &Path) {
     master.write("salt/top.sls", "base: {'*': [note]}");
     master.write("salt/note.sls", "note: {cmd.script: [source: salt://note.sh, template: jinja]}");
@@ -68,9 +73,7 @@ fn plant_trees(master: &Daemon, out: &Path) {
 #[test]
 fn a_salt_fleet_moves_to_brine_loses_a_master_changes_a_minion_over_and_moves_back() {
     let mut fleet = Fleet::plan(3, &format!("publish_port: {PUBLISH_PORT}\n"));
-    let (out, user) =
-        (fleet.folder.path().to_owned(), User::from_uid(Uid::effective()).unwrap().unwrap().name);
-    let common = format!("user: {user}\nenable_fqdns_grains: false\n");
+    let (out, common) = (fleet.folder.path().to_owned(), common_settings());
     let settings = format!(
         "{common}interface: {}\nret_port: {AGENT_PORT}\npublish_port: {PUBLISH_PORT}\nauto_accept: true\n\
          worker_pools: {{default: {{worker_count: 1, commands: ['*']}}}}\ngather_job_timeout: 3\n",
@@ -126,4 +129,25 @@ fn a_salt_fleet_moves_to_brine_loses_a_master_changes_a_minion_over_and_moves_ba
     salt.configure(&format!("pki_dir: {keys}\nauto_accept: false\n"));
     let _salt_master = start("salt-master", &salt);
     await_salt(&salt, &["web1"]);
+}
+
+#[test]
+fn a_minion_in_failover_mode_moves_to_another_master_and_runs_each_job_once() {
+    let mut fleet = serving(3, "auto_accept: True\n");
+    let (masters, runs) = ([fleet.host(0), fleet.host(1)], fleet.folder.path().join("runs"));
+    let settings = format!(
+        "{}id: web1\nmaster: {masters:?}\nmaster_port: {AGENT_PORT}\nmaster_type: failover\n\
+         master_alive_interval: 3\nretry_dns: 0\nacceptance_wait_time: 1\nauth_tries: 1\n",
+        common_settings()
+    );
+    let minion = Daemon::new("agent", "web1", fleet.folder.path().join("web1"), &settings);
+    let _running = start("salt-minion", &minion);
+    let run = |fleet: &Fleet, word: &str| {
+        fleet.masters[2].salt(&["web1", "cmd.run", &format!("echo {word} >> {0}; cat {0}", runs.display())])
+    };
+    await_log(&fleet.masters[0], "is connected as a stock minion", 1);
+    assert_eq!(run(&fleet, "before"), json!({"web1": "before"}));
+    fleet.masters[0].kill();
+    await_log(&fleet.masters[1], "is connected as a stock minion", 1);
+    assert_eq!(run(&fleet, "after"), json!({"web1": "before\nafter"}));
 }

@@ -1,5 +1,6 @@
 //! Stock salt-minions, and the way from a Salt master and back.
 
+mod crowding;
 mod delivery;
 mod import;
 mod migration;

@@ -25,8 +25,11 @@ pub struct Wire {
 
 impl Wire {
     pub fn open(host: &str, port: u16, transport: Transport) -> Self {
-        let mut stream =
-            eventually("the port opens", || TcpStream::connect((host, port)), Result::is_ok).unwrap();
+        let stream = eventually("the port opens", || TcpStream::connect((host, port)), Result::is_ok);
+        Self::over(stream.unwrap(), transport)
+    }
+
+    pub fn over(mut stream: TcpStream, transport: Transport) -> Self {
         stream.set_read_timeout(Some(Duration::from_secs(90))).unwrap();
         stream.write_all(&transport.greeting(Port::Requests)).unwrap();
         Self { stream, transport, decoder: Decoder::new(transport), arrived: BytesMut::new() }
@@ -34,6 +37,11 @@ impl Wire {
 
     pub fn send(&mut self, message: Map) {
         self.stream.write_all(&self.transport.reply(map! { "mid" => 1 }.into(), message.into())).unwrap();
+    }
+
+    /// After [`Puppet::try_sign_in`].
+    pub fn was_answered(mut self) -> bool {
+        self.receive().expect("the master stays") != "bad load".into()
     }
 
     /// `None` if the master hangs up.
@@ -102,6 +110,14 @@ impl Puppet {
         )
     }
 
+    /// Replies keep their order, so the refusal of a second request shows if the sign-in got none.
+    pub fn try_sign_in(&self) -> Wire {
+        let mut wire = Wire::open(&self.host, AGENT_PORT, Transport::Tcp);
+        wire.send(clear(self.knock()));
+        wire.send(clear(map! { "cmd" => "_file_envs" }));
+        wire
+    }
+
     /// The reply's `ret`, which an accepted minion does not get.
     pub fn sign_in(&mut self) -> Option<Value> {
         // This port opens once the master serves stock minions.
@@ -130,7 +146,12 @@ impl Puppet {
 
     /// The reply, opened if it is sealed.
     pub fn deliver(&self, request: Map) -> Value {
-        match self.exchange(request) {
+        self.deliver_on(&mut Wire::open(&self.host, AGENT_PORT, Transport::Zmq), request)
+    }
+
+    pub fn deliver_on(&self, wire: &mut Wire, request: Map) -> Value {
+        wire.send(request);
+        match wire.receive().expect("the master answers") {
             Value::Bytes(sealed) => {
                 pack::decode(&self.seals[0].open(&sealed).unwrap()[32..], pack::ITEMS_MAX).unwrap()
             }

@@ -4,11 +4,12 @@ use std::io::Write;
 
 use brine_compat::wire::framing::Transport;
 use brine_proto::{Map, Value, map};
+use nix::sys::signal::Signal;
 use serde_json::json;
 
 use super::puppet::{Puppet, Wire, clear, with};
 use super::{PUBLISH_PORT, serving};
-use crate::support::{AGENT_PORT, eventually};
+use crate::support::{AGENT_PORT, Fleet, eventually};
 
 fn envs() -> Map {
     map! { "cmd" => "_file_envs" }
@@ -198,10 +199,46 @@ fn without_a_quorum_not_even_a_rejected_minion_is_told_to_exit() {
     assert_eq!(web1.sign_in(), Some(false.into()));
     fleet.masters[1..].iter_mut().for_each(|master| master.kill());
 
-    let mut wire = Wire::open(&web1.host, AGENT_PORT, Transport::Tcp);
-    wire.send(clear(web1.knock()));
-    // Replies keep their order, so the first one shows that the sign-in got none.
-    wire.send(clear(envs()));
-    assert_eq!(wire.receive(), Some(bad_load()));
+    assert!(!web1.try_sign_in().was_answered());
     eventually("the log says why", || fleet.masters[0].log(), |log| log.contains("unanswered"));
+}
+
+#[test]
+fn a_master_that_is_behind_does_not_repeat_a_rejection_that_has_been_lifted() {
+    let mut fleet = serving(3, "");
+    let mut web1 = Puppet::new(&fleet, "web1");
+    web1.sign_in();
+    fleet.master().run(&["key", "-y", "-r", "web1"]).succeeded();
+    assert_eq!(web1.sign_in(), Some(false.into()));
+    fleet.masters[0].kill();
+    fleet.settle();
+    fleet.master().run(&["key", "-y", "--include-rejected", "-a", "web1"]).succeeded();
+
+    // It comes back with the rejection as its last word, and nobody to correct it yet.
+    fleet.masters[1..].iter().for_each(|master| master.signal(Signal::SIGSTOP));
+    fleet.masters[0].start();
+    Wire::open(&web1.host, PUBLISH_PORT, Transport::Tcp);
+    assert!(!web1.try_sign_in().was_answered());
+    fleet.masters[1..].iter().for_each(|master| master.signal(Signal::SIGCONT));
+    fleet.settle();
+    assert_eq!(web1.sign_in(), None);
+}
+
+#[test]
+fn a_file_is_served_only_from_the_environment_that_is_asked_for() {
+    let mut fleet = Fleet::plan(1, &format!("stock_minions: True\npublish_port: {PUBLISH_PORT}\n"));
+    let master = &mut fleet.masters[0];
+    let [base, dev] = ["base", "dev"].map(|env| master.home.join(env));
+    master.configure(&format!("file_roots: {{base: [{base:?}], dev: [{dev:?}]}}"));
+    ["base/motd", "dev/motd", "dev/draft"].iter().for_each(|path| master.write(path, path));
+    master.start();
+    fleet.settle();
+    let web1 = Puppet::accepted(&fleet, "web1");
+    web1.ask(map! { "cmd" => "_pillar" });
+    let asked = [("dev", "motd"), ("base", "motd"), ("dev", "draft"), ("base", "draft")];
+    let read = |(env, path): (&str, &str)| {
+        let reply = web1.ask(map! { "cmd" => "_serve_file", "saltenv" => env, "path" => path, "loc" => 0 });
+        reply.get("data").unwrap().clone()
+    };
+    assert_eq!(asked.map(read), ["dev/motd", "base/motd", "dev/draft", ""].map(Value::from));
 }

@@ -1,22 +1,22 @@
 //! One connection of a stock minion's, as a stream of messages.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use brine_compat::wire::framing::{Decoder, Port, Transport};
+use brine_proto::AgentId;
 use brine_proto::net::Plain;
-use bytes::{Bytes, BytesMut};
+use bytes::{BufMut, Bytes, BytesMut};
 use nix::sys::socket::{setsockopt, sockopt};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::sync::{Semaphore, SemaphorePermit};
 use tokio::time::timeout;
 use tonic::Status;
 
 use super::refused;
+use super::room::{Claim, Room, SHARE_BYTES, Sender};
 
-/// A message says who sent it only once all of it is here. So each connection may hold this much of its own...
-const SHARE_BYTES: usize = 64 << 10;
-/// ... and all of them together this many more shares: 512 MiB.
-static SHARES: Semaphore = Semaphore::const_new(8192);
+/// A subscriber says one short thing, and there may be very many of them.
+const SUBSCRIBER_BYTES_MAX: usize = 4 << 10;
 const READ_BYTES: usize = 2048;
 /// For a message that holds shares.
 const STALL_MAX: Duration = Duration::from_secs(20);
@@ -31,17 +31,21 @@ pub struct Line {
     port: Port,
     decoder: Decoder,
     arrived: BytesMut,
-    shares: Vec<SemaphorePermit<'static>>,
+    room: Arc<Room>,
+    /// For what has arrived beyond one share.
+    claim: Option<Claim>,
+    /// The first minion that has proved its key here.
+    owner: Option<AgentId>,
 }
 
 impl Line {
-    pub async fn open(mut connection: Plain, port: Port) -> Result<Self, Status> {
+    pub async fn open(mut connection: Plain, port: Port, room: Arc<Room>) -> Result<Self, Status> {
         keep_alive(&connection).map_err(std::io::Error::from)?;
         let first = connection.read_u8().await?;
         let transport = Transport::of(first)
             .ok_or_else(|| Status::invalid_argument("it speaks neither TLS nor as Salt does"))?;
         let (decoder, arrived) = (Decoder::new(transport), BytesMut::from(&[first][..]));
-        let mut line = Self { connection, transport, port, decoder, arrived, shares: Vec::new() };
+        let mut line = Self { connection, transport, port, decoder, arrived, room, claim: None, owner: None };
         line.send(&transport.greeting(port)).await?;
         Ok(line)
     }
@@ -50,32 +54,60 @@ impl Line {
         self.connection.caller.address.ip().to_canonical().to_string()
     }
 
-    /// Lifts the time limit on strangers.
-    pub fn admit(&self) {
-        self.connection.caller.admit();
+    /// Lifts the limits on strangers.
+    pub fn admit(&mut self, id: &AgentId) {
+        if self.owner.is_none() {
+            self.connection.caller.admit();
+            self.room.note(self.address());
+            self.owner = Some(id.clone());
+        }
+    }
+
+    pub fn is_admitted(&self) -> bool {
+        self.owner.is_some()
+    }
+
+    fn sender(&self) -> Sender {
+        match &self.owner {
+            Some(id) => Sender::Minion(id.clone()),
+            None if self.room.is_familiar(&self.address()) => Sender::Neighbours,
+            None => Sender::Strangers,
+        }
+    }
+
+    /// How much more may be read.
+    fn make_room(&mut self) -> Result<usize, Status> {
+        let own = if self.port == Port::Requests { SHARE_BYTES } else { SUBSCRIBER_BYTES_MAX };
+        let free = own + self.claim.as_ref().map_or(0, Claim::bytes) - self.arrived.len();
+        if free > 0 {
+            return Ok(free);
+        }
+        if self.port == Port::Publishes {
+            return Err(Status::invalid_argument("it has more to say than any subscriber"));
+        }
+        let claim = self.claim.take().unwrap_or_else(|| self.room.claim(self.sender()));
+        if !self.claim.insert(claim).grow() {
+            return Err(Status::resource_exhausted("too many large messages are arriving at once"));
+        }
+        Ok(SHARE_BYTES)
     }
 
     /// `None` once the minion has hung up. Cancelling it loses nothing.
     pub async fn next(&mut self) -> Result<Option<Bytes>, Status> {
         if self.arrived.is_empty() {
-            (self.arrived, self.shares) = Default::default();
+            (self.arrived, self.claim) = Default::default();
         }
         loop {
             if let Some(message) = self.decoder.next(&mut self.arrived).map_err(refused)? {
                 return Ok(Some(message));
             }
-            while self.shares.len() < self.arrived.len() / SHARE_BYTES {
-                if self.port == Port::Publishes {
-                    return Err(Status::invalid_argument("it has more to say than any subscriber"));
-                }
-                let crowded = |_| Status::resource_exhausted("too many large messages are arriving at once");
-                self.shares.push(SHARES.try_acquire().map_err(crowded)?);
-            }
-            self.arrived.reserve(READ_BYTES);
-            let reading = self.connection.read_buf(&mut self.arrived);
-            let count = match self.shares.len() {
-                0 => reading.await?,
-                _ => timeout(STALL_MAX, reading)
+            let free = self.make_room()?;
+            self.arrived.reserve(READ_BYTES.min(free));
+            let mut space = (&mut self.arrived).limit(free);
+            let reading = self.connection.read_buf(&mut space);
+            let count = match self.claim {
+                None => reading.await?,
+                Some(_) => timeout(STALL_MAX, reading)
                     .await
                     .map_err(|_| Status::aborted("its message has stalled"))??,
             };

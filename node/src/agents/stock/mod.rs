@@ -8,6 +8,7 @@ mod probes;
 mod replays;
 mod requests;
 mod returns;
+mod room;
 mod session;
 mod sign_in;
 mod subscriber;
@@ -41,9 +42,11 @@ const SUBSCRIBERS: Strangers = Strangers { count_max: 32_768, time_max: Duration
 pub struct Stock {
     identity: watch::Sender<Option<Arc<Identity>>>,
     pub probes: probes::Probes,
-    door: sign_in::Door,
+    doors: sign_in::Doors,
     /// Apart from sign-ins, so that idle subscribers cannot starve those.
-    probe_door: sign_in::Door,
+    probe_doors: sign_in::Doors,
+    tenants: sign_in::Tenants,
+    room: Arc<room::Room>,
     replays: replays::Replays,
 }
 

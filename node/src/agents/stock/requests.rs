@@ -17,6 +17,7 @@ use brine_proto::wire::command::Action;
 use brine_proto::wire::{FROM_AGENT_BYTES_MAX, Facts, TREES};
 use brine_proto::{Map, Value, map};
 use brine_store::Read;
+use tokio::sync::Semaphore;
 use tonic::{Code, Status};
 
 use super::super::Agent;
@@ -31,7 +32,7 @@ const BAD_LOAD: &str = "bad load";
 
 pub async fn serve(node: &Arc<Node>, connection: Plain) -> Result<(), Status> {
     identity(node)?;
-    let mut line = Line::open(connection, Port::Requests).await?;
+    let mut line = Line::open(connection, Port::Requests, node.stock.room.clone()).await?;
     while let Some(message) = line.next().await? {
         let (head, message) = line.transport.unwrap(&message).map_err(refused)?;
         let reply = match answer(node, &mut line, message).await {
@@ -60,19 +61,22 @@ async fn answer(node: &Arc<Node>, line: &mut Line, message: Value) -> Result<Val
         Envelope::SignIn(asked) => sign_in::answer(node, asked, &line.address()).await,
         Envelope::Ping => node.barrier().await.map(|()| map! { "cmd" => "ping" }.into()),
         Envelope::Sealed(sealed) => {
-            let (minion, request, load) = open(node, sealed).await?;
-            line.admit();
+            let (minion, request, load) = open(node, sealed, line.is_admitted()).await?;
+            line.admit(&minion.id);
             let asked = Asked { node, agent: as_agent(&minion, &line.address()), minion, request };
             asked.answer(load).await
         }
     }
 }
 
-async fn open(node: &Node, sealed: Sealed) -> Result<(Minion, Request, Fields), Status> {
+async fn open(node: &Node, sealed: Sealed, is_admitted: bool) -> Result<(Minion, Request, Fields), Status> {
+    // Anyone can send something to be opened, on threads that the log needs too.
+    static STRANGERS_TURNS: Semaphore = Semaphore::const_new(4);
     if accepted(node, &sealed.id)?.is_none() {
         node.barrier().await?;
     }
     let (minion, identity) = (accepted(node, &sealed.id)?.ok_or_else(not_accepted)?, identity(node)?);
+    let _turn = if is_admitted { None } else { STRANGERS_TURNS.acquire().await.ok() };
     let open = move || Ok(identity.host.open(&minion, &sealed, now()).map(|opened| (minion, opened)));
     let (minion, (request, load)) = blocking(open).await?.map_err(refused)?;
     let ttl = node.options.request_server_ttl;

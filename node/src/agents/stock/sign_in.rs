@@ -11,7 +11,7 @@ use brine_proto::Value;
 use brine_proto::net::PublicKey;
 use brine_proto::wire::{EnrolRequest, KeyState, Sighting};
 use parking_lot::Mutex;
-use tokio::time::{Instant, sleep, sleep_until};
+use tokio::time::{Instant, sleep_until};
 use tonic::Status;
 
 use super::super::{Agent, enrolment};
@@ -19,14 +19,33 @@ use super::{as_agent, identity, now, refused};
 use crate::node::{Node, blocking};
 
 /// A minion gives up on a sign-in after five seconds, and then tries again.
-const WAIT_MAX: Duration = Duration::from_secs(4);
+pub const WAIT_MAX: Duration = Duration::from_secs(4);
 const ADDRESSES_MAX: usize = 32_768;
 
+/// Turns at the master's RSA key. Strangers queue apart, so that they cannot keep the fleet out.
 #[derive(Default)]
-pub struct Door {
+pub struct Doors {
+    for_known: Door,
+    for_strangers: Door,
+}
+
+#[derive(Default)]
+struct Door {
     next_turn: Mutex<Option<Instant>>,
-    /// Who has signed in from each address. `None` if several have.
-    tenants: Mutex<HashMap<String, Option<Minion>>>,
+}
+
+/// Who has signed in from each address. `None` if several have.
+#[derive(Default)]
+pub struct Tenants(Mutex<HashMap<String, Option<Minion>>>);
+
+impl Doors {
+    /// Waits for a turn, unless too many are waiting.
+    pub async fn pass(&self, is_known: bool, rate: u64) -> bool {
+        let door = if is_known { &self.for_known } else { &self.for_strangers };
+        let Some(turn) = door.turn(rate, Instant::now()) else { return false };
+        sleep_until(turn).await;
+        true
+    }
 }
 
 impl Door {
@@ -36,9 +55,11 @@ impl Door {
         *next = Some(turn + Duration::from_secs_f64(1.0 / rate.max(1) as f64));
         Some(turn)
     }
+}
 
+impl Tenants {
     fn note(&self, address: &str, minion: &Minion) {
-        let mut tenants = self.tenants.lock();
+        let mut tenants = self.0.lock();
         if tenants.len() >= ADDRESSES_MAX {
             tenants.clear();
         }
@@ -49,35 +70,24 @@ impl Door {
     }
 
     /// Only a guess at who is at an address.
-    pub fn tenant(&self, address: &str) -> Option<Minion> {
-        self.tenants.lock().get(address)?.clone()
-    }
-
-    /// Waits for a turn at the master's RSA key, however long that takes.
-    pub async fn pass(&self, rate: u64) {
-        loop {
-            match self.turn(rate, Instant::now()) {
-                Some(turn) => return sleep_until(turn).await,
-                None => sleep(WAIT_MAX.mul_f64(fastrand::f64())).await,
-            }
-        }
+    pub fn guess(&self, address: &str) -> Option<Minion> {
+        self.0.lock().get(address)?.clone()
     }
 }
 
 /// A rejection makes a minion exit, so every verdict is the whole cluster's, from behind a barrier.
 pub async fn answer(node: &Arc<Node>, asked: SignIn, address: &str) -> Result<Value, Status> {
-    let turn = node.stock.door.turn(node.options.stock_sign_in_rate, Instant::now());
-    sleep_until(
-        turn.ok_or_else(|| Status::unavailable("sign-ins are arriving faster than `stock_sign_in_rate`"))?,
-    )
-    .await;
     let key = PublicKey::from_salt(&asked.public_key).unwrap_or_default();
     Rsa::public(&key).map_err(refused)?;
     let minion = Minion { id: asked.id.clone(), key };
+    let agent = as_agent(&minion, address);
+    if !node.stock.doors.pass(agent.check(node).is_ok(), node.options.stock_sign_in_rate).await {
+        return Err(Status::unavailable("sign-ins are arriving faster than `stock_sign_in_rate`"));
+    }
     node.barrier().await?;
-    let verdict = match register(node, &as_agent(&minion, address), &asked).await? {
+    let verdict = match register(node, &agent, &asked).await? {
         KeyState::Accepted => {
-            node.stock.door.note(address, &minion);
+            node.stock.tenants.note(address, &minion);
             Verdict::Accepted { publish_port: node.options.publish_port }
         }
         KeyState::Pending => Verdict::Pending,

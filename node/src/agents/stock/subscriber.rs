@@ -17,6 +17,7 @@ use tonic::{Code, Status};
 use super::line::Line;
 use super::probes::Asker;
 use super::session::Session;
+use super::sign_in::WAIT_MAX;
 use super::{accepted, identity, now, refused};
 use crate::node::Node;
 
@@ -25,14 +26,14 @@ pub const FIRST_PAUSE: Duration = Duration::from_secs(10);
 pub const PAUSE_MAX: Duration = Duration::from_secs(60);
 
 pub async fn serve(node: Arc<Node>, connection: Plain) -> Result<(), Status> {
-    let mut line = Line::open(connection, Port::Publishes).await?;
+    let mut line = Line::open(connection, Port::Publishes, node.stock.room.clone()).await?;
     // On ZeroMQ the first message is a 1, and then the start of the topics that are wanted.
     let filters =
         line.next().await?.is_some_and(|wanted| line.transport == Transport::Zmq && wanted.len() > 1);
     let mut subscriber = Subscriber { asker: Asker::new(node.clone()), node, line, filters };
     loop {
         let (minion, wants_signatures) = subscriber.identify().await?;
-        subscriber.line.admit();
+        subscriber.line.admit(&minion.id);
         let id = minion.id.clone();
         match Session::open(&mut subscriber, minion, wants_signatures)?.run().await {
             // Its key is gone, or it is silent. The connection may yet serve again.
@@ -69,7 +70,7 @@ impl Subscriber {
 
     /// The minion, and whether it has `sign_pub_messages`.
     async fn identify(&mut self) -> Result<(Minion, bool), Status> {
-        let (mut pause, mut guess) = (FIRST_PAUSE, self.node.stock.door.tenant(&self.line.address()));
+        let (mut pause, mut guess) = (FIRST_PAUSE, self.node.stock.tenants.guess(&self.line.address()));
         loop {
             pause = PAUSE_MAX.min(2 * pause);
             self.ask(guess.take()).await?;
@@ -93,7 +94,11 @@ impl Subscriber {
         while !self.node.cluster.has_quorum() {
             self.pause(Duration::from_secs(1)).await?;
         }
-        self.node.stock.probe_door.pass(self.node.options.stock_sign_in_rate).await;
+        let (node, address) = (self.node.clone(), self.line.address());
+        let is_known = || guess.is_some() || node.stock.room.is_familiar(&address);
+        while !node.stock.probe_doors.pass(is_known(), node.options.stock_sign_in_rate).await {
+            self.pause(WAIT_MAX.mul_f64(fastrand::f64())).await?;
+        }
         let probe = self.probe("config.get", &["sign_pub_messages"]);
         let identity = identity(&self.node)?;
         let copies = match guess {

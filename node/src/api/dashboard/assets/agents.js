@@ -16,7 +16,7 @@ const COLUMNS = [
   { title: "Site", width: "minmax(5rem, 1fr)", value: (agent) => agent.site },
   { title: "Master", width: "minmax(6rem, 1fr)", value: (agent) => agent.master },
   { title: "Address", width: "minmax(8rem, 1fr)", value: (agent) => agent.address },
-  { title: "Version", width: "minmax(5rem, 1fr)", value: (agent) => agent.version },
+  { title: "Version", width: "minmax(10rem, 1fr)", value: (agent) => agent.version },
   { title: "Last seen", width: "11.5rem", value: (agent) => agent.lastSeen, cell: (agent) => (agent.status === "connected" ? "now" : when(agent.lastSeen)) },
 ];
 
