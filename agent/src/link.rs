@@ -11,7 +11,7 @@ use brine_proto::wire::enrolment_client::EnrolmentClient;
 use brine_proto::wire::{AGENT_HEADER, EnrolReply, EnrolRequest, FROM_MASTER_BYTES_MAX, KeyState};
 use brine_proto::{AgentId, Map, Settings, VERSION, disk};
 use parking_lot::Mutex;
-use tokio::sync::watch;
+use tokio::sync::{Semaphore, watch};
 use tokio::time::Instant;
 use tokio_util::io::InspectReader;
 use tonic::metadata::MetadataValue;
@@ -26,6 +26,9 @@ use crate::trust::Trust;
 
 /// How long a master has to answer a request for acceptance, beyond the time that it may hold it.
 const ENROL_TIMEOUT: Duration = Duration::from_secs(10);
+
+/// Only a swarm reaches it. Its one thread would take so long over thousands of handshakes that all timed out.
+static SEARCHES: Semaphore = Semaphore::const_new(128);
 
 pub type Agents = AgentsClient<InterceptedService<Channel, Name>>;
 
@@ -116,6 +119,7 @@ impl Link {
 
     /// The first of `candidates` to answer, or what was wrong with each.
     pub async fn find(&self, candidates: Vec<Address>, keepalive: Keepalive) -> Result<Master, String> {
+        let _turn = SEARCHES.acquire().await;
         let attempts = candidates.into_iter().map(|address| async move {
             self.reach(&address, keepalive).await.map_err(|error| format!("{address}: {error:#}"))
         });

@@ -21,6 +21,7 @@ use crate::content::Content;
 use crate::events::Throttle;
 use crate::hub::Hub;
 use crate::jobs::outage::Outage;
+use crate::jobs::turns::Turns;
 use crate::masters::drain::Drain;
 use crate::monitoring::Metrics;
 use crate::options::Options;
@@ -42,6 +43,7 @@ pub struct Node {
     pub drain: Drain,
     pub login_throttle: LoginThrottle,
     pub outage: Outage,
+    pub turns: Turns,
     pub metrics: Metrics,
     /// What agents are told about the cluster.
     pub news: watch::Sender<ClusterNews>,
@@ -68,6 +70,7 @@ impl Node {
             drain: Drain::default(),
             login_throttle: LoginThrottle::default(),
             outage: Outage::new(&options.data_dir),
+            turns: Turns::default(),
             metrics: Metrics::default(),
             news: watch::Sender::default(),
             quorate_since: Mutex::new(Instant::now()),

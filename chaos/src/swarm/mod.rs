@@ -19,7 +19,7 @@ use crate::scenario::{Role, Scenario, Site};
 
 /// Each needs about one descriptor, and more in a failover.
 const AGENTS_PER_PROCESS_MAX: u32 = 5000;
-const PATIENCE: Duration = Duration::from_secs(300);
+const PATIENCE: Duration = Duration::from_secs(180);
 /// For the keys and folders of one process's agents. It is a limit, and only what is used takes memory.
 const MEMORY_DISK_MEGABYTES: u64 = 1024;
 

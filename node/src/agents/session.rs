@@ -172,6 +172,12 @@ impl Session {
     ) {
         let (node, command) = (self.node.clone(), self.agent.says(self.sighting.claimant, action));
         self.commits.push(Box::pin(async move {
+            let _turn = match &command.action {
+                Some(Action::Claim(JobRef { jid }) | Action::Report(Report { jid, .. })) => {
+                    node.turns.take(*jid).await
+                }
+                _ => None,
+            };
             loop {
                 match node.commit(&command).await {
                     Err(status) if status.code() == Code::Unavailable => {}

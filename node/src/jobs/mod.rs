@@ -6,6 +6,7 @@ mod publish;
 mod standing;
 mod sweep;
 mod targeting;
+pub mod turns;
 mod watch;
 
 pub use publish::{publish, publish_as, published};

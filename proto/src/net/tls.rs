@@ -3,14 +3,14 @@
 //! The handshake proves only that each side holds the key of its certificate. What that key may do is
 //! decided from [`Peer`], before anything is sent or served.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use bytes::Bytes;
 use prost::Message;
 use rcgen::{BasicConstraints, CertificateParams, DnType, IsCa, Issuer};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
 use rustls::client::{Resumption, verify_server_cert_signed_by_trust_anchor, verify_server_name};
-use rustls::crypto::{WebPkiSupportedAlgorithms, aws_lc_rs, verify_tls13_signature};
+use rustls::crypto::{CryptoProvider, WebPkiSupportedAlgorithms, aws_lc_rs, verify_tls13_signature};
 use rustls::pki_types::{CertificateDer, PrivatePkcs8KeyDer, ServerName, UnixTime};
 use rustls::server::danger::{ClientCertVerified, ClientCertVerifier};
 use rustls::server::{NoServerSessionStorage, ParsedCertificate};
@@ -30,6 +30,12 @@ pub const JOIN: &[u8] = b"brine-join/1";
 
 /// Certificates are checked as of this moment, so that a wrong clock locks nobody out.
 const CHECKED_AT: std::time::Duration = std::time::Duration::from_secs(1_800_000_000);
+
+/// With further groups, a client would make a key for one of them in every handshake, which no master picks.
+static PROVIDER: LazyLock<Arc<CryptoProvider>> = LazyLock::new(|| {
+    let kx_groups = vec![aws_lc_rs::kx_group::X25519MLKEM768, aws_lc_rs::kx_group::X25519];
+    Arc::new(CryptoProvider { kx_groups, ..aws_lc_rs::default_provider() })
+});
 
 /// What the cluster's root has certified a key to be.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,7 +100,7 @@ impl Credential {
     }
 
     pub fn server_config(&self, protocols: &[&[u8]]) -> Arc<ServerConfig> {
-        let mut config = ServerConfig::builder_with_provider(aws_lc_rs::default_provider().into())
+        let mut config = ServerConfig::builder_with_provider(PROVIDER.clone())
             .with_protocol_versions(&[&TLS13])
             .expect("the provider has TLS 1.3")
             .with_client_cert_verifier(Arc::new(KeyHolder))
@@ -107,7 +113,7 @@ impl Credential {
     }
 
     pub(super) fn client_config(&self, protocol: &[u8]) -> Arc<ClientConfig> {
-        let mut config = ClientConfig::builder_with_provider(aws_lc_rs::default_provider().into())
+        let mut config = ClientConfig::builder_with_provider(PROVIDER.clone())
             .with_protocol_versions(&[&TLS13])
             .expect("the provider has TLS 1.3")
             .dangerous()
@@ -173,7 +179,7 @@ fn certified_by(leaf: &ParsedCertificate, root: &CertificateDer) -> Option<(Publ
 }
 
 fn algorithms() -> WebPkiSupportedAlgorithms {
-    aws_lc_rs::default_provider().signature_verification_algorithms
+    PROVIDER.signature_verification_algorithms
 }
 
 /// Admits any certificate whose key signed the handshake.

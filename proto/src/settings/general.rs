@@ -22,7 +22,7 @@ pub const SETTINGS: &[Setting] = &[
     setting("pki_dir", Master, RootedPath, "/etc/salt/pki/master", "Where keys are kept."),
     setting("pki_dir", Agent, RootedPath, "/etc/salt/pki/minion", "Where keys are kept."),
     setting("cachedir", Master, RootedPath, "/var/cache/salt/master", "Where files that can be made again are kept."),
-    setting("cachedir", Agent, RootedPath, "/var/cache/salt/minion", "Where the job journal, unsent returns and fetched files are kept."),
+    setting("cachedir", Agent, RootedPath, "/var/cache/salt/minion", "Where fetched files and what functions cache are kept."),
     setting("sock_dir", Master, RootedPath, "/var/run/salt/master", "Where the socket for local operators is."),
     setting("sock_dir", Agent, RootedPath, "/var/run/salt/minion", "Where local sockets are."),
     setting("pidfile", Master, RootedPath, "/var/run/salt-master.pid", "The file that holds the daemon's process id."),

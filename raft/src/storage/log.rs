@@ -1,8 +1,10 @@
 //! The Raft log, the vote and this master's identity, in a database of their own.
 
 use std::fmt::Debug;
+use std::fs::{self, Permissions};
 use std::io;
 use std::ops::{Bound, RangeBounds};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -65,7 +67,10 @@ fn batch_of(key: &[u8], record: &impl Message) -> WriteBatch {
 impl Log {
     /// A log with a hole in it is refused. Cut short in silence, it would forget votes and acknowledged entries.
     pub fn open(folder: &Path) -> io::Result<Self> {
-        Self::open_with(folder, Access::Strict)
+        let log = Self::open_with(folder, Access::Strict)?;
+        // It holds pillar, and `data_dir` may be a mount point that anyone can enter.
+        fs::set_permissions(folder, Permissions::from_mode(0o700))?;
+        Ok(log)
     }
 
     pub fn open_with(folder: &Path, access: Access) -> io::Result<Self> {
