@@ -27,8 +27,8 @@ use crate::trust::Trust;
 /// How long a master has to answer a request for acceptance, beyond the time that it may hold it.
 const ENROL_TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Only a swarm reaches it. Its one thread would take so long over thousands of handshakes that all timed out.
-static SEARCHES: Semaphore = Semaphore::const_new(128);
+/// Only a swarm reaches it. Its one thread would take so long over more handshakes that every master seemed slow.
+static SEARCHES: Semaphore = Semaphore::const_new(32);
 
 pub type Agents = AgentsClient<InterceptedService<Channel, Name>>;
 

@@ -1,14 +1,15 @@
 //! A folder of file bodies named by their hashes, and how they travel.
 
+use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use bytes::{Buf, Bytes};
-use sha2::{Digest, Sha256};
+use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
@@ -25,6 +26,9 @@ pub const BODIES_PER_REQUEST: usize = 4096;
 const CHUNK_BYTES: usize = 256 << 10;
 /// How long a transfer may make no progress.
 const STALL_TIMEOUT: Duration = Duration::from_secs(60);
+/// A body of this size is sent unchecked for a while after it has proved sound. Its receivers check it anyway.
+const LARGE_BYTES: u64 = 16 << 20;
+const SOUND_FOR: Duration = Duration::from_secs(30);
 
 /// Bodies on their way.
 pub trait Chunks: Stream<Item = Result<BodyChunk, Status>> + Send + Unpin + 'static {}
@@ -37,6 +41,8 @@ pub struct Bodies {
     /// Set when a body turns out to be damaged or missing.
     loss: Arc<AtomicBool>,
     is_durable: bool,
+    /// The large bodies that have lately matched their hashes, and when.
+    sound: Arc<Mutex<HashMap<Hash, Instant>>>,
 }
 
 impl Bodies {
@@ -52,7 +58,7 @@ impl Bodies {
 
     /// For a folder that need not exist.
     pub fn at(folder: PathBuf) -> Self {
-        Self { folder, loss: Arc::default(), is_durable: true }
+        Self { folder, loss: Arc::default(), is_durable: true, sound: Arc::default() }
     }
 
     pub fn path(&self, hash: Hash) -> PathBuf {
@@ -107,7 +113,7 @@ impl Bodies {
     /// Stores a body, if it has the hash that it should. [`Bodies::sync`] makes its name durable.
     pub fn insert(&self, expected: Hash, body: impl Read) -> io::Result<()> {
         let mut writer = HashingWriter::new(tempfile::NamedTempFile::new_in(&self.folder)?);
-        io::copy(&mut io::BufReader::with_capacity(CHUNK_BYTES, body), &mut writer)?;
+        let size = io::copy(&mut io::BufReader::with_capacity(CHUNK_BYTES, body), &mut writer)?;
         let (hash, mut file) = writer.finish();
         if hash != expected {
             return Err(io::Error::new(io::ErrorKind::InvalidData, "its content does not match its hash"));
@@ -117,7 +123,16 @@ impl Bodies {
             file.as_file().sync_data()?;
         }
         file.persist(self.path(hash))?;
+        self.note_sound(hash, size);
         Ok(())
+    }
+
+    fn note_sound(&self, hash: Hash, size: u64) {
+        if size >= LARGE_BYTES {
+            let mut sound = self.sound.lock();
+            sound.retain(|_, at| at.elapsed() < SOUND_FOR);
+            sound.insert(hash, Instant::now());
+        }
     }
 
     pub fn sync(&self) -> io::Result<()> {
@@ -138,13 +153,13 @@ impl Bodies {
         Ok(paths.into_iter().filter_map(|path| age(&path).map(|age| (path, age))).collect())
     }
 
-    /// Streams bodies, holding no thread while the receiver is slow. A damaged one is never completed.
+    /// Streams bodies, holding no thread while the receiver is slow. One found damaged is never completed.
     pub fn send(&self, hashes: Vec<Hash>) -> ReceiverStream<Result<BodyChunk, Status>> {
         let (sender, chunks) = mpsc::channel(2);
         let bodies = self.clone();
         tokio::spawn(async move {
             for hash in hashes {
-                if let Err(error) = send_file(bodies.path(hash), hash, &sender).await {
+                if let Err(error) = bodies.send_one(hash, &sender).await {
                     if !sender.is_closed() {
                         _ = tokio::task::spawn_blocking(move || bodies.verify(hash)).await;
                     }
@@ -156,6 +171,30 @@ impl Bodies {
             }
         });
         ReceiverStream::new(chunks)
+    }
+
+    async fn send_one(&self, hash: Hash, sender: &mpsc::Sender<Result<BodyChunk, Status>>) -> io::Result<()> {
+        let mut file = tokio::fs::File::open(self.path(hash)).await?;
+        let is_sound = self.sound.lock().get(&hash).is_some_and(|at| at.elapsed() < SOUND_FOR);
+        let size = file.metadata().await?.len();
+        let (mut left, mut check) = (size, (!is_sound).then(|| HashingWriter::new(io::sink())));
+        loop {
+            let mut data = vec![0; left.min(CHUNK_BYTES as u64) as usize];
+            tokio::io::AsyncReadExt::read_exact(&mut file, &mut data).await?;
+            left -= data.len() as u64;
+            check.as_mut().map_or(Ok(()), |check| check.write_all(&data))?;
+            if let Some(check) = check.take_if(|_| left == 0) {
+                if check.finish().0 != hash {
+                    return Err(io::Error::new(io::ErrorKind::InvalidData, "this master's copy is damaged"));
+                }
+                self.note_sound(hash, size);
+            }
+            let chunk = BodyChunk { data: data.into(), last: left == 0 };
+            sender.send(Ok(chunk)).await.map_err(io::Error::other)?;
+            if left == 0 {
+                return Ok(());
+            }
+        }
     }
 
     /// Stores the bodies that [`Bodies::send`] streams. A failure of this disk is final, others are transient.
@@ -176,28 +215,6 @@ impl Bodies {
             }
             _ => Status::resource_exhausted(format!("cannot write to {}: {error}", self.folder.display())),
         })
-    }
-}
-
-async fn send_file(
-    path: PathBuf,
-    hash: Hash,
-    sender: &mpsc::Sender<Result<BodyChunk, Status>>,
-) -> io::Result<()> {
-    let mut file = tokio::fs::File::open(path).await?;
-    let (mut left, mut digest) = (file.metadata().await?.len(), Sha256::new());
-    loop {
-        let mut data = vec![0; left.min(CHUNK_BYTES as u64) as usize];
-        tokio::io::AsyncReadExt::read_exact(&mut file, &mut data).await?;
-        left -= data.len() as u64;
-        digest.update(&data);
-        if left == 0 && Hash(digest.finalize_reset().into()) != hash {
-            return Err(io::Error::new(io::ErrorKind::InvalidData, "this master's copy is damaged"));
-        }
-        sender.send(Ok(BodyChunk { data: data.into(), last: left == 0 })).await.map_err(io::Error::other)?;
-        if left == 0 {
-            return Ok(());
-        }
     }
 }
 

@@ -1,10 +1,10 @@
-//! The SHA-256 hashes that name content.
+//! The SHA-256 hashes that name content. AWS-LC is twice as fast as `sha2` on a processor without SHA instructions.
 
 use std::fmt;
 use std::io::{self, Read, Write};
 
+use aws_lc_rs::digest::{self, Context, Digest, SHA256};
 use serde::{Deserialize, Serialize};
-use sha2::{Digest, Sha256};
 
 const READ_BYTES: usize = 64 << 10;
 
@@ -13,7 +13,7 @@ pub struct Hash(#[serde(with = "hex")] pub [u8; 32]);
 
 impl Hash {
     pub fn of(bytes: &[u8]) -> Self {
-        Self(Sha256::digest(bytes).into())
+        digest::digest(&SHA256, bytes).into()
     }
 
     /// The hash and length of everything that `reader` gives.
@@ -30,6 +30,12 @@ impl Hash {
 
     pub fn from_slice(bytes: &[u8]) -> Option<Self> {
         bytes.try_into().ok().map(Self)
+    }
+}
+
+impl From<Digest> for Hash {
+    fn from(digest: Digest) -> Self {
+        Self::from_slice(digest.as_ref()).expect("the digest is SHA-256")
     }
 }
 
@@ -63,16 +69,16 @@ pub fn pem_fingerprint(pem: &str) -> String {
 /// Hashes what passes through it.
 pub struct HashingWriter<W> {
     inner: W,
-    hasher: Sha256,
+    hasher: Context,
 }
 
 impl<W: Write> HashingWriter<W> {
     pub fn new(inner: W) -> Self {
-        Self { inner, hasher: Sha256::new() }
+        Self { inner, hasher: Context::new(&SHA256) }
     }
 
     pub fn finish(self) -> (Hash, W) {
-        (Hash(self.hasher.finalize().into()), self.inner)
+        (self.hasher.finish().into(), self.inner)
     }
 }
 

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use futures_util::future::select;
 use rustls::ServerConfig;
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::io::{AsyncRead, AsyncWrite, Interest, ReadBuf};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::sync::{Mutex, Notify, OwnedMutexGuard, mpsc, watch};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
@@ -215,6 +215,10 @@ impl Plain {
 
 async fn handshake(acceptor: TlsAcceptor, plain: Plain) -> io::Result<Connection> {
     let Connection { stream: tcp, caller: Guest { address, probation }, dismissal } = plain;
+    // In a storm most callers have moved on by their turn, and answering them would keep the queue long.
+    if tcp.ready(Interest::READABLE).await?.is_read_closed() {
+        return Err(io::ErrorKind::UnexpectedEof.into());
+    }
     let mut failed = dismissal.ok_or_else(crowded)?;
     let stream = tokio::select! {
         stream = timeout(HANDSHAKE_TIMEOUT, acceptor.accept(tcp)) => stream??,
