@@ -29,7 +29,7 @@ pub fn run(settings: Settings) -> Result<()> {
     }
     let (runner, runtime) = (Runner::new(Arc::new(settings), options, grains)?, crate::runtime()?);
     let ended = runtime.block_on(async { until_stopped(attend(runner)?).await });
-    runtime.shutdown_background();
+    crate::abandon(runtime);
     ended
 }
 

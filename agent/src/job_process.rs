@@ -73,7 +73,7 @@ pub fn run_job(start_logging: fn(&Settings)) -> Result<()> {
     };
     let runtime = crate::runtime()?;
     runtime.block_on(run_and_store(runner, job));
-    runtime.shutdown_background();
+    crate::abandon(runtime);
     Ok(())
 }
 

@@ -81,6 +81,11 @@ fn runtime() -> std::io::Result<tokio::runtime::Runtime> {
     tokio::runtime::Builder::new_current_thread().enable_all().thread_stack_size(THREAD_STACK_BYTES).build()
 }
 
+/// For a process that is about to end. Shutting down would panic each function that is waiting for a master.
+fn abandon(runtime: tokio::runtime::Runtime) {
+    std::mem::forget(runtime);
+}
+
 fn seconds(seconds: f64) -> std::time::Duration {
     std::time::Duration::from_secs_f64(seconds.clamp(0.0, 1e9))
 }

@@ -48,7 +48,7 @@ pub fn run(settings: Arc<Settings>, options: &Options, grains: &Map) -> Result<(
         until_stopped(async { agents.next().await.context("the swarm is empty")?? }).await
     };
     let ended = LocalSet::new().block_on(&runtime, swarm);
-    runtime.shutdown_background();
+    crate::abandon(runtime);
     ended
 }
 

@@ -20,6 +20,7 @@ pub const BUILT_IN: &[(&str, &str)] = built_in![
     "partitions",
     "power-cut",
     "agent-restarts",
+    "stops",
     "backlog",
     "keys",
     "automation",

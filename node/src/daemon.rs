@@ -18,11 +18,13 @@ use crate::options::Options;
 use crate::{agents, content, jobs, level, masters, monitoring, repair, sites};
 
 /// Runs the master until it is told to stop, or cannot go on without risking its data.
+///
+/// The process must end straight afterwards.
 pub fn run(settings: Settings) -> Result<()> {
     let options: Options = settings.view()?;
     level::check_cap(&options)?;
     crate::access::review(&settings)?.iter().for_each(|warning| tracing::warn!("{warning}"));
-    let _lock = disk::claim_data_dir(&options.data_dir, options.level())?;
+    let lock = disk::claim_data_dir(&options.data_dir, options.level())?;
     repair::finish_swap(&options.data_dir).context("cannot finish a restore or recovery")?;
     // Each agent takes a descriptor or two.
     let (_, most) = getrlimit(Resource::RLIMIT_NOFILE)?;
@@ -32,7 +34,8 @@ pub fn run(settings: Settings) -> Result<()> {
     let data_dir = options.data_dir.clone();
     let ended = runtime.block_on(serve(Arc::new(settings), options));
     // Nothing needs flushing: what was acknowledged is synced, and the rest is replayed or retried.
-    runtime.shutdown_background();
+    // Shutting down would panic each template and runner that is waiting for the cluster.
+    std::mem::forget((runtime, lock));
     // RocksDB's errors are text. The free space tells nothing now, as closing it gave back what it had reserved.
     ended.map_err(|error| match format!("{error:#}").contains(nix::errno::Errno::ENOSPC.desc()) {
         true => error.context(format!(
