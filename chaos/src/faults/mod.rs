@@ -131,9 +131,16 @@ impl<'a> Blow<'a> {
 
     /// Waits until no other fault has a hand on the victims. This one begins then.
     fn seize(&mut self) -> Vec<MutexGuard<'a, ()>> {
-        let turns = self.victims.iter().map(|victim| victim.turn.lock()).collect();
-        self.began = self.lab.recorder.now();
-        turns
+        // All or none: a daemon whose turn is held is not revived, and the fault under way may need it.
+        loop {
+            match self.victims.iter().map(|victim| victim.turn.try_lock().ok_or(*victim)).collect() {
+                Ok(turns) => {
+                    self.began = self.lab.recorder.now();
+                    return turns;
+                }
+                Err(busy) => drop(busy.turn.lock()),
+            }
+        }
     }
 
     fn hold(&self) {

@@ -34,7 +34,7 @@ pause-{{ step }}:
 
 /// A master that rendered it again would publish a second job.
 const SCHEDULED: &str = "\
-scheduled-{{ range(1000000) | random }}:
+scheduled-{{ range(100000) | random }}:
   salt.function:
     - name: test.echo
     - tgt: {{ opts.cluster_id }}-a1
@@ -84,19 +84,27 @@ impl Client<'_, '_> {
                     }))
                 })?;
             }
-            // In one look, since the schedule goes on.
-            let mut tally = Automated { site: site.name.clone(), ..Automated::default() };
-            for job in jobs(lab, master, "test.echo,runner.state.orchestrate")?.values() {
-                match (job["Metadata"]["due"].as_str(), job["Arguments"][0].as_str()) {
-                    (Some(due), _) => tally.due.push(due.to_owned()),
-                    (None, Some(token)) => *tally.jobs.entry(token.to_owned()).or_default() += 1,
-                    _ => {}
-                }
-            }
+            let tally = lab.until("the schedule has published a job", || {
+                let tally = tally(lab, master)?;
+                Ok(if tally.jobs.contains_key("scheduled") { Ok(tally) } else { Err("it has not".into()) })
+            })?;
             lab.recorder.add(Record::Automated(tally))?;
         }
         Ok(())
     }
+}
+
+/// In one look, since the schedule goes on.
+fn tally(lab: &Lab, master: &Host) -> Result<Automated> {
+    let mut tally = Automated { site: master.site.clone(), ..Automated::default() };
+    for job in jobs(lab, master, "test.echo,runner.state.orchestrate")?.values() {
+        match (job["Metadata"]["due"].as_str(), job["Arguments"][0].as_str()) {
+            (Some(due), _) => tally.due.push(due.to_owned()),
+            (None, Some(token)) => *tally.jobs.entry(token.to_owned()).or_default() += 1,
+            _ => {}
+        }
+    }
+    Ok(tally)
 }
 
 fn jobs(lab: &Lab, master: &Host, functions: &str) -> Result<BTreeMap<String, Value>> {
