@@ -3,7 +3,7 @@
 //! A job starts only on a grant, and stays in the table until its ending is committed. After that the cluster
 //! grants it no more, so no offer, however often repeated, runs it twice.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -58,6 +58,8 @@ pub struct Jobs {
     /// New for each run of the agent, so that a job is never granted to two runs.
     claimant: u64,
     table: BTreeMap<u64, Stage>,
+    /// Those in the table that have files in the journal.
+    journaled: BTreeSet<u64>,
     steps: JoinSet<(u64, Step)>,
     session: Option<mpsc::UnboundedSender<FromAgent>>,
 }
@@ -70,6 +72,7 @@ impl Jobs {
             runner,
             claimant: random_id(),
             table: BTreeMap::new(),
+            journaled: BTreeSet::new(),
             steps: JoinSet::new(),
             session: None,
         };
@@ -123,6 +126,7 @@ impl Jobs {
     }
 
     fn enter(&mut self, jid: u64, stage: Stage, step: impl Future<Output = Step> + Send + 'static) {
+        self.journaled.extend(matches!(stage, Stage::Running { apart: true }).then_some(jid));
         self.table.insert(jid, stage);
         self.steps.spawn(async move { (jid, step.await) });
     }
@@ -235,7 +239,9 @@ impl Jobs {
             }
             Step::Committed => {
                 self.table.remove(&jid);
-                self.runner.journal.forget(jid);
+                if self.journaled.remove(&jid) {
+                    self.runner.journal.forget(jid);
+                }
             }
         }
     }

@@ -20,6 +20,8 @@ const TIMEOUT: Duration = Duration::from_secs(120);
 const STACK_BYTES: usize = 64 << 20;
 /// Raft's heartbeats come first.
 const NICENESS: i32 = 5;
+/// A full pool at that niceness would outweigh the threads that serve agents and commands.
+const NICENESS_WHEN_FULL: i32 = 15;
 
 tokio::task_local! {
     /// Whether a pillar template is waiting for this work. A compile within it would never end.
@@ -60,10 +62,11 @@ pub async fn in_pool(
     let (settings, agent) = (node.settings.clone(), id.to_owned());
     let compiled = async {
         let turn = node.pillar.0.clone().acquire_owned().await.map_err(std::io::Error::other)?;
+        let niceness = if node.pillar.0.available_permits() == 0 { NICENESS_WHEN_FULL } else { NICENESS };
         let (done, pillar) = oneshot::channel();
         std::thread::Builder::new().name("pillar".into()).stack_size(STACK_BYTES).spawn(move || {
             // On Linux this applies to the calling thread alone.
-            _ = rustix::process::setpriority_process(None, NICENESS);
+            _ = rustix::process::setpriority_process(None, niceness);
             _ = done.send(brine_modules::compile_pillar(&settings, &agent, &query, sources, work));
             drop(turn);
         })?;

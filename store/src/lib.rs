@@ -4,6 +4,7 @@ mod apply;
 mod automation;
 pub mod database;
 mod epoch;
+mod hot;
 mod sites;
 mod slots;
 mod snapshot;
@@ -20,12 +21,12 @@ use std::sync::Arc;
 use brine_proto::disk;
 use brine_proto::wire::{Outcomes, Position, Proposal};
 use parking_lot::RwLock;
-use rocksdb::DB;
 
 pub use apply::mine::ReadMine;
 pub use apply::{NOT_HELD, enrolment, founding};
 pub use automation::ReadAutomation;
 pub use epoch::NewEpoch;
+use hot::Database;
 pub use sites::ReadSites;
 pub use snapshot::Staged;
 use transaction::Transaction;
@@ -69,7 +70,7 @@ type LevelGuard = Box<dyn Fn(u32) -> io::Result<()> + Send + Sync>;
 pub struct Store {
     /// Holds one database per generation. Installing a snapshot starts the next.
     folder: PathBuf,
-    current: RwLock<(u64, Arc<DB>)>,
+    current: RwLock<(u64, Arc<Database>)>,
     listener: Listener,
     level_guard: LevelGuard,
 }
@@ -81,7 +82,7 @@ impl Store {
         let generation = snapshot::keep_newest_generation(folder)?;
         let db = database::open(&folder.join(generation.to_string()))?;
         disk::sync_dir(folder)?;
-        let current = RwLock::new((generation, Arc::new(db)));
+        let current = RwLock::new((generation, Arc::new(Database::new(db))));
         Ok(Self {
             folder: folder.to_owned(),
             current,

@@ -12,6 +12,7 @@ use rocksdb::{DBIterator, IteratorMode, WriteBatch, WriteOptions};
 use tempfile::TempDir;
 
 use crate::database::Access;
+use crate::hot::Database;
 use crate::{Change, Read, Store, View, database, slots};
 
 const CHUNK_BYTES: usize = 512 << 10;
@@ -30,7 +31,8 @@ impl View {
             if folder.exists() { fs::read_dir(folder)?.collect::<io::Result<_>>()? } else { Vec::new() };
         let newest =
             entries.iter().filter_map(generation).max().map(|newest| folder.join(newest.to_string()));
-        newest.map(|path| Ok(Self(Arc::new(database::open_with(&path, Access::LenientReader)?)))).transpose()
+        let db = newest.map(|path| database::open_with(&path, Access::LenientReader)).transpose()?;
+        Ok(db.map(|db| Self(Arc::new(Database::new(db)))))
     }
 
     /// Gives the state of one moment to `sink`, after giving its position to `started`.
@@ -82,7 +84,7 @@ impl Store {
             db.write_opt(batch, &options).map_err(io::Error::other)?;
         }
         db.flush().map_err(io::Error::other)?;
-        let view = View(Arc::new(db));
+        let view = View(Arc::new(Database::new(db)));
         Ok(Staged { position: view.position()?, level: view.level()?, folder })
     }
 
@@ -94,7 +96,7 @@ impl Store {
         fs::rename(staged.folder.keep(), &path)?;
         disk::sync_dir(&self.folder)?;
         let db = database::open(&path)?;
-        *self.current.write() = (old + 1, Arc::new(db));
+        *self.current.write() = (old + 1, Arc::new(Database::new(db)));
         // The old database may still be writing files. Whatever stays goes at the next start.
         _ = fs::remove_dir_all(self.folder.join(old.to_string()));
         (self.listener)(Change::Everything);

@@ -6,7 +6,6 @@ use std::io;
 use brine_proto::wire::Totals;
 use bytes::Bytes;
 use prost::Message;
-use rocksdb::WriteBatch;
 
 use crate::slots::{self, Slot};
 use crate::{Change, Read, View};
@@ -53,14 +52,7 @@ impl Transaction {
 
     /// The write is not synced: after a power cut the log replays it.
     pub fn commit(self) -> io::Result<Vec<Change>> {
-        let mut batch = WriteBatch::default();
-        for (key, value) in self.writes {
-            match value {
-                Some(value) => batch.put(key, value),
-                None => batch.delete(key),
-            }
-        }
-        self.base.0.write(batch).map_err(io::Error::other)?;
+        self.base.0.change(self.writes)?;
         Ok(self.changes)
     }
 }

@@ -10,14 +10,14 @@ use brine_proto::wire::{
 };
 use bytes::{Bytes, BytesMut};
 use prost::Message;
-use rocksdb::DB;
 
 use crate::database;
+use crate::hot::Database;
 use crate::slots::{self, Slot};
 
 /// This replica's state, as far as it has applied the log.
 #[derive(Clone)]
-pub struct View(pub(crate) Arc<DB>);
+pub struct View(pub(crate) Arc<Database>);
 
 fn decode<T: Message + Default>(bytes: Bytes) -> io::Result<T> {
     T::decode(bytes).map_err(|error| io::Error::other(format!("a record of the state is damaged: {error}")))
@@ -188,7 +188,7 @@ pub trait Read {
 
 impl Read for View {
     fn raw(&self, key: &[u8]) -> io::Result<Option<Bytes>> {
-        Ok(self.0.get(key).map_err(io::Error::other)?.map(Bytes::from))
+        self.0.read(key)
     }
 
     fn raw_scan(&self, prefix: &[u8]) -> io::Result<Vec<(Vec<u8>, Bytes)>> {

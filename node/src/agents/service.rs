@@ -61,7 +61,7 @@ impl Agents for Service {
         Agent::confirmed(&self.0, &request).await?;
         // An agent cannot choose its master, so folders that have diverged here are not its concern.
         for tree in TREES {
-            content::sync(&self.0, tree).await?;
+            content::sync_for_agent(&self.0, tree).await?;
         }
         Ok(Response::new(content::current_pins(&self.0)?))
     }

@@ -176,8 +176,13 @@ fn name_some(files: &[String]) -> String {
     }
 }
 
-async fn look_until_steady(node: &Arc<Node>, tree: Tree, must_settle: bool) -> Result<FolderStatus, Status> {
-    let (asked, shelf) = (Instant::now(), node.content.shelf(tree));
+async fn look_until_steady(
+    node: &Arc<Node>,
+    tree: Tree,
+    asked: Instant,
+    must_settle: bool,
+) -> Result<FolderStatus, Status> {
+    let shelf = node.content.shelf(tree);
     let mut folders = shelf.folders.lock().await;
     // Everyone who queued up behind one scan is served by the next.
     if folders.synced_as_of > Some(asked) {
@@ -204,12 +209,21 @@ async fn look_until_steady(node: &Arc<Node>, tree: Tree, must_settle: bool) -> R
 /// Commits the folders as they are now, if that is a fast-forward. The caller has passed a barrier.
 pub async fn sync(node: &Arc<Node>, tree: Tree) -> Result<FolderStatus, Status> {
     node.content.shelf(tree).git.await_first_fetch().await;
-    look_until_steady(node, tree, false).await
+    look_until_steady(node, tree, Instant::now(), false).await
+}
+
+/// The same, in a line of its own, so that an operator's command waits behind one agent and not the fleet.
+pub async fn sync_for_agent(node: &Arc<Node>, tree: Tree) -> Result<FolderStatus, Status> {
+    let shelf = node.content.shelf(tree);
+    shelf.git.await_first_fetch().await;
+    let asked = Instant::now();
+    let _turn = shelf.agents_turn.lock().await;
+    look_until_steady(node, tree, asked, false).await
 }
 
 /// Brings the folders' status up to date. An edit is committed only if it has settled.
 pub async fn glance(node: &Arc<Node>, tree: Tree) -> Result<FolderStatus, Status> {
-    look_until_steady(node, tree, true).await
+    look_until_steady(node, tree, Instant::now(), true).await
 }
 
 async fn sync_others(node: &Node, tree: Tree) -> Result<(), Status> {

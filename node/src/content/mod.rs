@@ -23,7 +23,7 @@ use brine_store::Read;
 use parking_lot::Mutex;
 use tonic::Status;
 
-pub use folders::{glance, prepare, publish, sync, sync_everywhere, watch_folders};
+pub use folders::{glance, prepare, publish, sync, sync_everywhere, sync_for_agent, watch_folders};
 pub use mending::{Stock, distinct, scrub};
 pub use pull::pull;
 pub use replication::{hold, holds_everything, keep_bodies, open, pins_in_use};
@@ -48,6 +48,7 @@ pub struct Shelf {
     /// The revision opened last.
     opened: Mutex<Option<(Hash, Arc<dyn Files>)>>,
     folders: tokio::sync::Mutex<folders::Folders>,
+    agents_turn: tokio::sync::Mutex<()>,
     status: Mutex<FolderStatus>,
     home: PathBuf,
     pub git: git::Git,
@@ -81,6 +82,7 @@ impl Shelf {
             stocking: tokio::sync::Mutex::default(),
             opened: Mutex::default(),
             folders: folders::Folders::load(home.join("base"))?.into(),
+            agents_turn: Default::default(),
             status: Mutex::new(FolderStatus { tree: tree.into(), ..FolderStatus::default() }),
             home,
             git,

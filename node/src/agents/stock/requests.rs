@@ -156,7 +156,7 @@ impl Asked<'_> {
         // This is how `salt-call` starts. A job's edits were committed as it was published.
         if node.view().open_jobs_of(id)?.is_empty() {
             for tree in TREES {
-                content::sync(node, tree).await?;
+                content::sync_for_agent(node, tree).await?;
             }
         }
         let query = PillarQuery { grains, saltenv, pillarenv, overrides, external };
