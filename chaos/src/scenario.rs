@@ -26,6 +26,7 @@ pub const BUILT_IN: &[(&str, &str)] = built_in![
     "automation",
     "disks",
     "membership",
+    "pile-up",
     "upgrade",
 ];
 
