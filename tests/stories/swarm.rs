@@ -14,7 +14,10 @@ fn simulated_agents_have_their_own_keys_and_pillar_and_change_nothing() {
     ["sim-1", "sim-2"].into_iter().for_each(|id| _ = fleet.await_agent(id, "connected"));
 
     let master = fleet.master();
-    assert_eq!(master.salt(&["*", "pillar.get", "name"]), json!({"sim-1": "sim-1", "sim-2": "sim-2"}));
+    assert_eq!(
+        master.salt(&["*", "pillar.get", "name", "unmask=True"]),
+        json!({"sim-1": "sim-1", "sim-2": "sim-2"})
+    );
     let keys = master.json(&["key", "-F"]);
     assert_ne!(keys["minions"]["sim-1"], keys["minions"]["sim-2"]);
 

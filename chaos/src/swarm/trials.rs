@@ -22,9 +22,8 @@ const CLIENTS: usize = 8;
 const PROBE_PAUSE: Duration = Duration::from_millis(50);
 const SOAK_PING_PAUSE: Duration = Duration::from_secs(2);
 const SOAK_SAMPLES: u32 = 20;
-const CPU_SAMPLE: Duration = Duration::from_secs(1);
-/// The masters have settled once they use no more of a core than this, in all and for each agent.
-const QUIET: (f64, f64) = (0.3, 0.000_04);
+/// How long no master may have compiled a pillar before the fleet counts as settled.
+const QUIET: Duration = Duration::from_secs(1);
 
 const PILLAR_TOP: &str = "base:\n  '*': [common]\n";
 const PILLAR: &str = "node: {{ grains.id }}\nusers:\n{% for n in range(20) %}  user{{ n }}: {uid: {{ 1000 + n }}}\n{% endfor %}";
@@ -153,16 +152,14 @@ impl Trials<'_> {
         })
     }
 
-    /// What a job or a start sets off goes on after the command has ended.
+    /// Agents fetch their pillar after a start or a refresh has been reported.
     fn await_quiet(&self) -> Result<()> {
-        let masters = self.lab.all(Role::Master);
-        let quiet =
-            QUIET.0 * self.lab.plan.scenario.sites.len() as f64 + QUIET.1 * f64::from(self.swarm.agents);
-        self.lab.until("the masters are quiet", || {
-            let before = cpu_seconds(&masters)?;
-            thread::sleep(CPU_SAMPLE);
-            let cores = (cpu_seconds(&masters)? - before) / CPU_SAMPLE.as_secs_f64();
-            Ok(if cores <= quiet { Ok(()) } else { Err(format!("they use {cores:.1} cores")) })
+        let mut busy = Instant::now();
+        self.lab.until("the masters have compiled all pillars", || {
+            if self.lab.all(Role::Master).into_iter().any(usage::compiles_pillar) {
+                busy = Instant::now();
+            }
+            Ok(if busy.elapsed() >= QUIET { Ok(()) } else { Err("they are still at it".to_owned()) })
         })
     }
 
@@ -244,11 +241,7 @@ impl Trials<'_> {
             1e3 * median(&busy),
         );
         self.note("ping_one_in_refresh_worst_ms", "  worst, ms", 1e3 * busy[busy.len() - 1]);
-        self.note(
-            "refresh_s",
-            "  that refresh, until the masters are quiet, s",
-            took? - CPU_SAMPLE.as_secs_f64(),
-        );
+        self.note("refresh_s", "  that refresh, until all is compiled, s", took? - QUIET.as_secs_f64());
         Ok(())
     }
 
@@ -282,7 +275,6 @@ impl Trials<'_> {
 
     fn look_up(&mut self) -> Result<()> {
         self.ping_probe()?;
-        self.await_quiet()?;
         let ask =
             |args: &[&str]| self.masters[0].run(args)?.result().map_err(|why| anyhow!("{args:?}: {why}"));
         let latest = || ask(&["run", "jobs.list_jobs_filter", "20"]);

@@ -36,6 +36,11 @@ pub fn peak_memory_mib(host: &Host) -> Result<f64> {
     status_mib(host, "VmHWM:")
 }
 
+pub fn compiles_pillar(host: &Host) -> bool {
+    let threads = place(host, "task").ok().and_then(|folder| fs::read_dir(folder).ok()).into_iter().flatten();
+    threads.flatten().any(|thread| fs::read(thread.path().join("comm")).is_ok_and(|name| name == b"pillar\n"))
+}
+
 pub fn descriptors(host: &Host) -> Result<f64> {
     Ok(fs::read_dir(place(host, "fd")?)?.count() as f64)
 }

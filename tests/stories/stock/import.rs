@@ -67,7 +67,7 @@ fn two_masters_are_merged_whatever_form_their_keys_have_and_conflicts_are_left_a
 
     first.configure(&format!("file_roots: {{base: [{:?}]}}", first.home.join("salt")));
     first.write("salt/top.sls", "base: {'*': [queue]}");
-    first.write("salt/queue.sls", "orders: rabbitmq_vhost.present");
+    first.write("salt/queue.sls", "orders:\n  rabbitmq_vhost.present");
     let untouched = [&first, &second].map(files_of);
 
     let (code, dry) = import(&fleet, &[&first, &second], &["--dry-run"]);

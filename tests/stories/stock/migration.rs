@@ -137,6 +137,7 @@ fn a_minion_in_failover_mode_moves_to_another_master_and_runs_each_job_once() {
     let (masters, runs) = ([fleet.host(0), fleet.host(1)], fleet.folder.path().join("runs"));
     let settings = format!(
         "{}id: web1\nmaster: {masters:?}\nmaster_port: {AGENT_PORT}\nmaster_type: failover\n\
+         publish_port: {PUBLISH_PORT}\n\
          master_alive_interval: 3\nretry_dns: 0\nacceptance_wait_time: 1\nauth_tries: 1\n",
         common_settings()
     );
