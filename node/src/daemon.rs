@@ -7,6 +7,7 @@ use brine_proto::{Settings, disk, net};
 use brine_raft::Cluster;
 use brine_store::Store;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use tokio::runtime::{Builder, Handle, Runtime};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::task::JoinSet;
 
@@ -16,6 +17,8 @@ use crate::node::Node;
 use crate::operator::Desk;
 use crate::options::Options;
 use crate::{agents, content, jobs, level, masters, monitoring, repair, sites};
+
+const CLUSTER_THREADS: usize = 2;
 
 /// Runs the master until it is told to stop, or cannot go on without risking its data.
 ///
@@ -30,12 +33,18 @@ pub fn run(settings: Settings) -> Result<()> {
     let (_, most) = getrlimit(Resource::RLIMIT_NOFILE)?;
     _ = setrlimit(Resource::RLIMIT_NOFILE, most, most);
 
-    let runtime = tokio::runtime::Runtime::new()?;
+    // Queued behind thousands of sessions, Raft would lose its quorum, and the agents would all move at once.
+    let for_cluster = Builder::new_multi_thread()
+        .worker_threads(CLUSTER_THREADS)
+        .thread_name("cluster")
+        .enable_all()
+        .build()?;
+    let runtime = Runtime::new()?;
     let data_dir = options.data_dir.clone();
-    let ended = runtime.block_on(serve(Arc::new(settings), options));
+    let ended = runtime.block_on(serve(Arc::new(settings), options, for_cluster.handle()));
     // Nothing needs flushing: what was acknowledged is synced, and the rest is replayed or retried.
     // Shutting down would panic each template and runner that is waiting for the cluster.
-    std::mem::forget((runtime, lock));
+    std::mem::forget((runtime, for_cluster, lock));
     // RocksDB's errors are text. The free space tells nothing now, as closing it gave back what it had reserved.
     ended.map_err(|error| match format!("{error:#}").contains(nix::errno::Errno::ENOSPC.desc()) {
         true => error.context(format!(
@@ -53,7 +62,7 @@ pub fn run(settings: Settings) -> Result<()> {
     })
 }
 
-async fn serve(settings: Arc<Settings>, options: Options) -> Result<()> {
+async fn serve(settings: Arc<Settings>, options: Options, for_cluster: &Handle) -> Result<()> {
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     let mut told_to_stop = async || {
         tokio::select! {
@@ -81,15 +90,16 @@ async fn serve(settings: Arc<Settings>, options: Options) -> Result<()> {
     let store = Arc::new(store.guarding_level(move |level| level::mark_data(&data_dir, spoken, level))?);
     // Before the cluster is formed, or the first of its masters could not be started.
     _ = sd_notify::notify(false, &[sd_notify::NotifyState::Ready]);
+    let (state, waiting) = (store.clone(), desk.waiting.clone());
     let cluster = tokio::select! {
-        cluster = Cluster::start(config, store.clone(), &desk.waiting) => cluster?,
+        cluster = for_cluster.spawn(async move { Cluster::start(config, state, &waiting).await }) => cluster??,
         () = told_to_stop() => return Ok(()),
     };
     let node = Node::new(settings, options, cluster, store, hub, content, sites);
     desk.open(node.clone());
 
-    tasks.spawn(masters::take_part(node.clone()));
-    tasks.spawn(masters::observe_others(node.clone()));
+    tasks.spawn_on(masters::take_part(node.clone()), for_cluster);
+    tasks.spawn_on(masters::observe_others(node.clone()), for_cluster);
     tasks.spawn(masters::spread_news(node.clone()));
     tasks.spawn(masters::drain::keep_drained(node.clone()));
     tasks.spawn(masters::rebalance_forever(node.clone()));

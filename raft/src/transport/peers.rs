@@ -7,6 +7,7 @@ use brine_proto::net::{self, Address, Identity, Keepalive};
 use brine_proto::wire::consensus_client::ConsensusClient;
 use brine_proto::wire::{Empty, FROM_MASTER_BYTES_MAX, Member};
 use parking_lot::Mutex;
+use tokio::runtime::Handle;
 use tonic::service::Interceptor;
 use tonic::service::interceptor::InterceptedService;
 use tonic::transport::Channel;
@@ -29,6 +30,8 @@ pub type Client = ConsensusClient<InterceptedService<Channel, Target>>;
 
 pub struct Peers {
     identity: Identity,
+    /// The one that the cluster was started on. It drives every connection, whoever first asks for it.
+    runtime: Handle,
     channels: Mutex<HashMap<(Address, Lane), Channel>>,
     /// Who answers at each of `cluster_peers`. These addresses come before the ones that members gave,
     /// which may be behind NAT or out of date.
@@ -39,7 +42,13 @@ pub struct Peers {
 
 impl Peers {
     pub fn new(identity: Identity) -> Self {
-        Self { identity, channels: Mutex::default(), configured: Mutex::default(), listed: Mutex::default() }
+        Self {
+            identity,
+            runtime: Handle::current(),
+            channels: Mutex::default(),
+            configured: Mutex::default(),
+            listed: Mutex::default(),
+        }
     }
 
     /// Has later calls connect anew, with this master's present certificate.
@@ -59,6 +68,7 @@ impl Peers {
 
     fn channel_at(&self, address: Address, lane: Lane) -> Channel {
         let keepalive = if lane == Lane::Control { Keepalive::PROMPT } else { Keepalive::PATIENT };
+        let _runtime = self.runtime.enter();
         let connect = || net::master_channel(address.clone(), self.identity.clone(), keepalive);
         self.channels.lock().entry((address.clone(), lane)).or_insert_with(connect).clone()
     }
