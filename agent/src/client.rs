@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
 use brine_proto::Event;
-use brine_proto::net::{Keepalive, describe, is_transient};
+use brine_proto::net::{describe, is_transient};
 use brine_proto::wire::{
     Ending, EnrolRequest, RETURN_PART_BYTES, RecordRequest, Report, ReturnPart, SendEventsRequest, request_id,
 };
@@ -39,7 +39,7 @@ impl Client {
             let connected = self.master.lock().clone();
             let found = match connected {
                 Some(master) => Ok(master),
-                None => self.link.find(self.link.candidates(failed.as_ref()), Keepalive::PATIENT).await,
+                None => self.link.find_for_calls(self.link.candidates(failed.as_ref())).await,
             };
             let trouble = match found {
                 Ok(master) => {

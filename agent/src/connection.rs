@@ -64,7 +64,7 @@ impl<'a> Connection<'a> {
     /// Returns a master once the key is accepted.
     async fn get_in(&mut self, failed: Option<Address>) -> Master {
         loop {
-            match self.link.find(self.link.candidates(failed.as_ref()), Keepalive::SESSION).await {
+            match self.link.find_for_session(self.link.candidates(failed.as_ref())).await {
                 Ok(master) => {
                     let Some(refusal) = self.link.refusal(master.key_state) else { return master };
                     self.complain(refusal);
@@ -163,7 +163,7 @@ async fn find_among(link: &Link, named: Vec<String>, current: &Address) -> Optio
     let mut others =
         if named.is_empty() { link.candidates(None) } else { Address::parse_lines(&named.join("\n")) };
     others.retain(|address| address != current);
-    let found = link.find(others, Keepalive::SESSION).await;
+    let found = link.find_for_session(others).await;
     found.inspect_err(|trouble| tracing::debug!("staying with the master at {current}: {trouble}")).ok()
 }
 
@@ -178,7 +178,7 @@ async fn replace_when_silent(link: &Link, current: &Master) -> Master {
             tokio::time::sleep(SUSPECT_AFTER).await;
             let mut backoff = Backoff::default();
             loop {
-                match link.find(link.candidates(Some(&current.address)), Keepalive::SESSION).await {
+                match link.find_for_session(link.candidates(Some(&current.address))).await {
                     Ok(other) => return other,
                     Err(_) => backoff.pause().await,
                 }

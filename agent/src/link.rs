@@ -27,6 +27,8 @@ use crate::trust::Trust;
 /// How long a master has to answer a request for acceptance, beyond the time that it may hold it.
 const ENROL_TIMEOUT: Duration = Duration::from_secs(10);
 
+/// A fleet that connects at once makes its masters slow, and trying all of them would triple their work.
+const SESSION_HEAD_START: Duration = Duration::from_millis(700);
 /// Only a swarm reaches it. Its one thread would take so long over more handshakes that every master seemed slow.
 static SEARCHES: Semaphore = Semaphore::const_new(32);
 
@@ -117,13 +119,26 @@ impl Link {
         candidates
     }
 
+    pub async fn find_for_session(&self, candidates: Vec<Address>) -> Result<Master, String> {
+        self.find(candidates, Keepalive::SESSION, SESSION_HEAD_START).await
+    }
+
+    pub async fn find_for_calls(&self, candidates: Vec<Address>) -> Result<Master, String> {
+        self.find(candidates, Keepalive::PATIENT, net::HEAD_START).await
+    }
+
     /// The first of `candidates` to answer, or what was wrong with each.
-    pub async fn find(&self, candidates: Vec<Address>, keepalive: Keepalive) -> Result<Master, String> {
+    async fn find(
+        &self,
+        candidates: Vec<Address>,
+        keepalive: Keepalive,
+        head_start: Duration,
+    ) -> Result<Master, String> {
         let _turn = SEARCHES.acquire().await;
         let attempts = candidates.into_iter().map(|address| async move {
             self.reach(&address, keepalive).await.map_err(|error| format!("{address}: {error:#}"))
         });
-        net::first_to_succeed(attempts).await.map_err(|mut troubles| {
+        net::first_to_succeed(head_start, attempts).await.map_err(|mut troubles| {
             troubles.sort();
             format!("no master can be used: {}", troubles.join("; "))
         })

@@ -96,7 +96,8 @@ impl Routes {
         if !self.named.is_empty() {
             let left =
                 self.named.iter().filter(|address| !tried.contains(&Route::Remote((*address).clone())));
-            let line = net::first_to_succeed(left.map(|address| self.named_line(address))).await;
+            let line =
+                net::first_to_succeed(net::HEAD_START, left.map(|address| self.named_line(address))).await;
             return line.map_err(|troubles| troubles.join("\n"));
         }
         let trouble = match tried.contains(&Route::Local) {
@@ -108,7 +109,7 @@ impl Routes {
         };
         let others = self.all().into_iter().filter(|route| *route != Route::Local && !tried.contains(route));
         let attempts = others.map(async |route| self.open(route).await.ok_or(()));
-        let line = net::first_to_succeed(attempts).await.map_err(|_| trouble)?;
+        let line = net::first_to_succeed(net::HEAD_START, attempts).await.map_err(|_| trouble)?;
         tracing::warn!("this machine's master cannot take the command; using {}", line.route);
         Ok(line)
     }

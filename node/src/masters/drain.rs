@@ -20,7 +20,7 @@ const ASKING_TIME_MAX: Duration = Duration::from_secs(30);
 const STRAGGLERS_WAIT: u32 = 12;
 const LOOK_INTERVAL: Duration = Duration::from_millis(10);
 /// Longer than an agent waits for one master before it tries the next.
-const ANSWER_DELAY: Duration = Duration::from_secs(1);
+const ANSWER_DELAY: Duration = Duration::from_millis(1500);
 
 #[derive(Default)]
 pub struct Drain {

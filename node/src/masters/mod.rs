@@ -114,7 +114,7 @@ async fn observe_forever(node: Arc<Node>, member: Member) {
             others(&node).into_iter().filter(|other| other.id != member.id && reachable.contains(&other.id));
         let ways =
             std::iter::once(member.clone()).chain(relays).map(|via| open_observation(&node, member.id, via));
-        if let Ok(observations) = net::first_to_succeed(ways).await
+        if let Ok(observations) = net::first_to_succeed(net::HEAD_START, ways).await
             && let Err(status) = observe(&node, member.id, observations).await
             && node.presence.master_lost(member.id)
         {

@@ -19,7 +19,7 @@ use super::{Address, Connection, Credential, GRPC, Identity, Peer, Rank};
 
 const DIAL_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long one master has to answer before the next is tried as well.
-const HEAD_START: Duration = Duration::from_millis(300);
+pub const HEAD_START: Duration = Duration::from_millis(300);
 
 /// How quickly a silent connection is given up.
 #[derive(Clone, Copy)]
@@ -100,6 +100,7 @@ pub fn master_channel(address: Address, identity: Identity, keepalive: Keepalive
 
 /// Runs attempts in order, each as soon as the one before has failed or had its head start.
 pub async fn first_to_succeed<T, E>(
+    head_start: Duration,
     attempts: impl IntoIterator<Item = impl Future<Output = Result<T, E>>>,
 ) -> Result<T, Vec<E>> {
     let mut waiting = attempts.into_iter().collect::<Vec<_>>().into_iter();
@@ -112,7 +113,7 @@ pub async fn first_to_succeed<T, E>(
                 Some(Err(error)) => errors.push(error),
                 None => return Err(errors),
             },
-            () = tokio::time::sleep(HEAD_START), if waiting.len() > 0 => {}
+            () = tokio::time::sleep(head_start), if waiting.len() > 0 => {}
         }
     }
 }

@@ -12,7 +12,9 @@ mod token;
 
 pub use accept::{Caller, Connection, Plain, Strangers, accept, accept_mixed, accept_plain, bind};
 pub use address::Address;
-pub use dial::{Keepalive, channel_over, describe, dial, first_to_succeed, is_transient, master_channel};
+pub use dial::{
+    HEAD_START, Keepalive, channel_over, describe, dial, first_to_succeed, is_transient, master_channel,
+};
 pub use identity::{Distrust, Identity};
 pub use keys::{KeyError, PrivateKey, PublicKey};
 pub use lineage::{EndorsedKey, GENERATIONS_MAX};
