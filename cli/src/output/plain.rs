@@ -77,6 +77,6 @@ pub fn txt(value: &Value) -> String {
 /// The results without their ids, and those that are lists an item a line.
 pub fn values_only(value: &Value) -> String {
     let results = value.as_map().map_or_else(|| vec![value], |results| results.values().collect());
-    let items = results.into_iter().flat_map(|result| one_or_many(result));
+    let items = results.into_iter().flat_map(one_or_many);
     items.map(python::str).collect::<Vec<_>>().join("\n")
 }
