@@ -20,6 +20,7 @@ use tonic::Status;
 use tonic::service::Routes;
 use tonic::transport::{Channel, Server};
 
+use crate::pace::Pace;
 use crate::quorum::{self, Queued};
 use crate::storage::{Log, Machine};
 use crate::transport::{Network, Peers, Service};
@@ -46,6 +47,8 @@ pub struct Shared {
     /// When the last successful read barrier began.
     pub confirmed: watch::Sender<Option<Instant>>,
     pub barrier_wanted: Notify,
+    pub read_pace: Pace,
+    pub write_pace: Pace,
     /// The masters that this one has logged as too old to join.
     pub turned_away: Mutex<BTreeSet<u64>>,
 }
@@ -112,6 +115,8 @@ impl Cluster {
             started: Instant::now(),
             confirmed: watch::Sender::default(),
             barrier_wanted: Notify::new(),
+            read_pace: Pace::new(Instant::now()),
+            write_pace: Pace::new(Instant::now()),
             turned_away: Mutex::default(),
         })))
     }

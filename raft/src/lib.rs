@@ -9,6 +9,7 @@ mod founding;
 mod leader;
 mod membership;
 pub mod offline;
+mod pace;
 mod quorum;
 mod roster;
 mod storage;

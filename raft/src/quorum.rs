@@ -39,6 +39,7 @@ impl Cluster {
     /// Commits a command, packed with others, and returns its outcome. It may be applied more than once.
     pub async fn propose(&self, command: Bytes) -> Result<Bytes, NoQuorum> {
         let (reply, outcome) = oneshot::channel();
+        self.0.write_pace.note_caller(Instant::now());
         self.while_quorate(async {
             self.0.proposals.send((command, reply)).await.ok()?;
             outcome.await.ok()
@@ -52,6 +53,7 @@ impl Cluster {
             return Ok(());
         }
         let (asked, mut confirmed) = (Instant::now(), self.0.confirmed.subscribe());
+        self.0.read_pace.note_caller(asked);
         self.0.barrier_wanted.notify_one();
         self.while_quorate(async { confirmed.wait_for(|at| *at > Some(asked)).await.ok().map(drop) }).await
     }
@@ -83,6 +85,7 @@ impl Cluster {
             if let Ok(Ok(())) = timeout(self.heartbeats(CHECK_TIMEOUT), self.catch_up()).await {
                 self.0.confirmed.send_replace(Some(began));
                 _ = timeout(self.heartbeats(CHECK_INTERVAL), self.0.barrier_wanted.notified()).await;
+                rest_until(self.0.read_pace.next_round(began)).await;
             } else {
                 sleep(RETRY_PAUSE).await;
             }
@@ -98,17 +101,22 @@ impl Cluster {
 
     /// Packs whatever queues up while earlier entries are on their way.
     pub(crate) async fn pack_forever(&self, mut queue: mpsc::Receiver<Queued>) {
-        let mut in_flight = FuturesUnordered::new();
+        let (mut in_flight, mut next_round) = (FuturesUnordered::new(), None);
         loop {
+            let arrival = async {
+                rest_until(next_round).await;
+                queue.recv().await
+            };
             tokio::select! {
                 Some(()) = in_flight.next() => {}
-                Some(first) = queue.recv(), if in_flight.len() < ENTRIES_IN_FLIGHT => {
+                Some(first) = arrival, if in_flight.len() < ENTRIES_IN_FLIGHT => {
                     let (mut bytes, mut pack) = (first.0.len(), vec![first]);
                     while bytes < ENTRY_BYTES && let Ok(next) = queue.try_recv() {
                         bytes += next.0.len();
                         pack.push(next);
                     }
                     in_flight.push(self.commit(pack));
+                    next_round = self.0.write_pace.next_round(Instant::now()).filter(|_| bytes < ENTRY_BYTES);
                 }
                 else => return,
             }
@@ -181,5 +189,11 @@ impl Cluster {
                 Err(Status::unavailable("the leader changed"))
             }
         }
+    }
+}
+
+async fn rest_until(moment: Option<Instant>) {
+    if let Some(moment) = moment {
+        sleep_until(moment).await;
     }
 }
