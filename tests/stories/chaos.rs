@@ -234,5 +234,8 @@ fn a_swarm_on_two_sites_goes_through_every_trial_and_leaves_nothing_behind() {
     assert!(figures["returns"].as_f64().unwrap() >= 500.0, "{figures}");
     assert!(figures["leader_killed_s"].is_number(), "{figures}");
     assert_eq!(figures["soak"].as_array().unwrap().len(), 20);
+    // The master that has just accepted a key lets its agent in at once.
+    let log = fs::read_to_string(bench.path("brine-chaos/swarm-25/logs/site1-a1.log")).unwrap();
+    assert!(!log.contains("not accepted for this id"), "{log}");
     assert!(bench.is_clean());
 }

@@ -53,6 +53,10 @@ impl Enrolment for Service {
         crate::masters::drain::answer_last(node).await;
         let mail = node.hub.subscribe(agent.id.as_str());
         let mut state = register(node, &agent, request).await?;
+        // A follower hears the outcome of a command before it has applied it, and would refuse the session.
+        if state == KeyState::Accepted && agent.check(node).is_err() {
+            node.barrier().await?;
+        }
         if state != KeyState::Accepted {
             node.presence.saw(knock);
             let accepted = async {
