@@ -6,7 +6,7 @@ use std::os::fd::AsRawFd;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
-use nix::fcntl::{AT_FDCWD, AtFlags};
+use nix::fcntl::{AT_FDCWD, AtFlags, PosixFadviseAdvice, posix_fadvise};
 use nix::sys::statfs::{self, statfs};
 use tempfile::TempPath;
 use xattr::FileExt;
@@ -16,6 +16,7 @@ use crate::Result;
 
 /// Extended attributes that vouch for the old contents, and so must not pass to new ones.
 const CONTENT_ATTRIBUTES: [&str; 3] = ["security.capability", "security.ima", "security.evm"];
+const PIECE_BYTES: u64 = 8 << 20;
 
 /// A file's next version, complete and with its final owner and mode, that nobody else can see yet.
 ///
@@ -38,7 +39,12 @@ impl Draft {
         // With no mode to set, the umask and the folder's default ACL decide, as for any new file.
         let (mut file, name) =
             create(path, if access.mode.is_some() { 0o600 } else { 0o666 }).doing("write", path)?;
-        io::copy(&mut contents, &mut file).doing("write", path)?;
+        while io::copy(&mut contents.by_ref().take(PIECE_BYTES), &mut file).doing("write", path)?
+            == PIECE_BYTES
+        {
+            // A large file goes to disk as it grows, and does not crowd the machine's own files out of memory.
+            _ = posix_fadvise(&file, 0, 0, PosixFadviseAdvice::POSIX_FADV_DONTNEED);
+        }
         if old.is_some() {
             copy_attributes(path, &file);
         }
