@@ -1,6 +1,6 @@
 # Three masters that serve the example tree, and one agent. After `make package`:
 #   CLUSTER_SECRET=$(openssl rand -base64 32) docker compose -f packaging/compose.yaml up -d
-# Use the same secret at every start. Then, in any master: salt-key -A && salt '*' test.ping
+# Use the same secret at every start. Then, in any master: salt-key -A && salt '*' state.apply
 name: brine
 
 x-image: &image
@@ -42,3 +42,4 @@ configs:
     content: |
       pki_dir: /var/lib/brine/pki
       master: [master1, master2, master3]
+      grains: {role: web, demo_folder: /srv}
