@@ -27,6 +27,7 @@ pub const BUILT_IN: &[(&str, &str)] = built_in![
     "disks",
     "membership",
     "pile-up",
+    "rebuilds",
     "upgrade",
 ];
 

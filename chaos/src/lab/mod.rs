@@ -140,6 +140,8 @@ impl<'a> Lab<'a> {
             self.revive(master)?;
             let status = master.run(&["cluster", "status"])?.json();
             let votes = |member: &Value| member["role"] == "leader" || member["role"] == "follower";
+            let is_predecessor =
+                |member: &Value| member["name"] == master.name && member["reachable"] != true;
             Ok(if status["asked"] != master.name {
                 Err("it does not answer".to_owned())
             } else if let Some(problem) = status["problem"].as_str() {
@@ -148,6 +150,8 @@ impl<'a> Lab<'a> {
                 let roles =
                     members(&status).iter().map(|member| format!("{} is {}", member["name"], member["role"]));
                 Err(roles.collect::<Vec<_>>().join(", "))
+            } else if members(&status).iter().any(is_predecessor) {
+                Err("the vote is still with the member that it was before it lost its data".to_owned())
             } else {
                 Ok(status)
             })
