@@ -20,6 +20,7 @@ use tonic::Status;
 
 use super::atlas::{atlas, directory_of};
 use super::calls::forged;
+use super::intake::PIECE;
 use super::profile::{SITES_MAX, Site, subtree};
 use super::{Fault, commit};
 use crate::node::{Node, not_accepted, unexpected_outcome};
@@ -191,14 +192,27 @@ pub async fn absorb(node: &Node, child: &Site, upward: Upward) -> Result<Empty, 
         }
     }
     node.sites.count(Fault::Forged, (sent - agents.len() - targets.len()) as u64);
-    let (all_routes, routes) = (sites.is_some(), sites.map(|sites| routes(node, child, sites)).transpose()?);
-    let absorb =
-        Absorb { key: Some(key), routes: routes.unwrap_or_default(), all_routes, agents, targets, epoch };
-    match commit(node, Change::Absorb(absorb)).await? {
-        Some(Answer::Dropped(count)) => node.sites.count(Fault::Forged, count),
-        _ => return Err(unexpected_outcome()),
+    let mut routes = sites.map(|sites| routes(node, child, sites)).transpose()?;
+    let _turn = node.sites.intake.turn(agents.len() + targets.len()).await?;
+    let (mut agents, mut targets) = (agents.into_iter(), targets.into_iter());
+    loop {
+        let some_agents = Vec::from_iter(agents.by_ref().take(PIECE));
+        let piece = Absorb {
+            key: Some(key.clone()),
+            all_routes: routes.is_some(),
+            routes: routes.take().unwrap_or_default(),
+            targets: targets.by_ref().take(PIECE - some_agents.len()).collect(),
+            agents: some_agents,
+            epoch,
+        };
+        match commit(node, Change::Absorb(piece)).await? {
+            Some(Answer::Dropped(count)) => node.sites.count(Fault::Forged, count),
+            _ => return Err(unexpected_outcome()),
+        }
+        if agents.len() + targets.len() == 0 {
+            return Ok(Empty {});
+        }
     }
-    Ok(Empty {})
 }
 
 /// Makes its texts fit to show, and says whether its grains can be read.

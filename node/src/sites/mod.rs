@@ -8,6 +8,7 @@ mod children;
 mod detours;
 mod enrolment;
 mod inherit;
+mod intake;
 mod joining;
 mod options;
 mod orders;
@@ -61,6 +62,7 @@ pub struct Sites {
     /// What is wrong at each entry of `syndic_master`.
     troubles: Mutex<BTreeMap<String, String>>,
     dropped: Mutex<BTreeMap<&'static str, u64>>,
+    intake: intake::Intake,
     /// Held while bodies come from the parent.
     inheriting: tokio::sync::Mutex<()>,
     fetching_for_child: Arc<tokio::sync::Mutex<()>>,
@@ -83,6 +85,7 @@ impl Sites {
             uplinks: Mutex::default(),
             troubles: Mutex::default(),
             dropped: Mutex::new([("forged", 0), ("replayed", 0)].into()),
+            intake: intake::Intake::default(),
             inheriting: tokio::sync::Mutex::default(),
             fetching_for_child: Arc::default(),
         }

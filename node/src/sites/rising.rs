@@ -15,6 +15,7 @@ use tonic::Status;
 
 use super::Fault;
 use super::children::accepted_key;
+use super::intake::PIECE;
 use super::profile::Site;
 use super::reports::BATCH_BYTES;
 use super::uplink::Uplink;
@@ -76,8 +77,10 @@ pub async fn absorb(node: &Node, child: &Site, rising: RisingEvents) -> Result<E
     let sent = recent.len();
     let events = Vec::from_iter(recent.into_iter().filter_map(|event| checked(node, event)));
     node.sites.count(Fault::Forged, (sent - events.len()) as u64);
-    if !events.is_empty() {
-        node.automate(Bytes::new(), Change::Rise(RisingEvents { events, child: Some(key) })).await?;
+    let _turn = node.sites.intake.turn(events.len()).await?;
+    for piece in events.chunks(PIECE) {
+        let piece = RisingEvents { events: piece.to_vec(), child: Some(key.clone()) };
+        node.automate(Bytes::new(), Change::Rise(piece)).await?;
     }
     Ok(Empty {})
 }

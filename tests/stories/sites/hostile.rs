@@ -9,7 +9,7 @@ use brine_proto::wire::site_call::Call;
 use brine_proto::wire::target_news::News;
 use brine_proto::wire::{
     AgentNews, Beacon, Directory, Ending, MatchRequest, Profile, Pull, Pulled, SiteCall, SiteReply,
-    TargetNews, TraceRequest, Upward, Whereabouts,
+    TargetNews, TargetStatus, TraceRequest, Upward, Whereabouts,
 };
 use brine_proto::{Hash, Return};
 use prost::Message;
@@ -161,4 +161,34 @@ fn a_hostile_child_cannot_command_read_or_answer_for_anyone_else() {
         eventually("the deleted site is disconnected", || impostor.mesh.link(peer_of(site)), Option::is_none);
     }
     assert_eq!(answering(top.master(), &["*"]), ["boss", "deputy", "honest"]);
+}
+
+#[test]
+fn a_push_of_any_length_is_taken_in_whole() {
+    let top = Fleet::site("top", 1, &[], "");
+    let mut child = Fleet::site("child", 1, &top.hosts(), "");
+    top.admit("child");
+    child.add_agent("real", 0, "");
+    top.await_agent("real", "connected");
+    child.masters[0].kill();
+    let impostor = Impostor::start(secret_of(&child), &[&top]);
+    let jid = publish(top.master(), &["--deliver-within", "1h", "real", "test.ping"]);
+    let pulled = Pulled::decode(impostor.call(&top, "child", Call::Pull(Pull::default())).body).unwrap();
+
+    let agent = |number| AgentNews {
+        name: format!("child/new{number}"),
+        whereabouts: Some(Whereabouts::default()),
+        facts: None,
+    };
+    let news = |news| TargetNews {
+        passage: pulled.deliveries[0].passage.clone(),
+        name: "child/real".to_owned(),
+        news: Some(news),
+    };
+    let mut targets = vec![news(News::Standing(TargetStatus::Running.into())); 1500];
+    targets.push(news(News::Ending(Ending::returned(&Return::ok("the last")))));
+    let upward = Upward { agents: (0..1500).map(agent).collect(), targets, ..Upward::default() };
+    assert_eq!(Code::from(impostor.call(&top, "child", Call::Push(upward)).code), Code::Ok);
+    assert_eq!(job(top.master(), &jid)["Result"]["real"]["return"], "the last");
+    assert_eq!(top.master().json(&["exec", "--preview-target", "new*"]).as_array().unwrap().len(), 1500);
 }
