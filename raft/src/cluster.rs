@@ -51,6 +51,8 @@ pub struct Shared {
     pub write_pace: Pace,
     /// The masters that this one has logged as too old to join.
     pub turned_away: Mutex<BTreeSet<u64>>,
+    /// Read-locked by each change of members that this master has under way.
+    pub changing: tokio::sync::RwLock<()>,
 }
 
 fn raft_config(config: &Config) -> Result<openraft::Config> {
@@ -118,6 +120,7 @@ impl Cluster {
             read_pace: Pace::new(Instant::now()),
             write_pace: Pace::new(Instant::now()),
             turned_away: Mutex::default(),
+            changing: tokio::sync::RwLock::default(),
         })))
     }
 

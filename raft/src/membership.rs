@@ -89,6 +89,7 @@ impl Cluster {
             return Ok(());
         }
         tracing::info!("master {} gives up its vote", voter.name);
+        let _under_way = self.0.changing.read().await;
         let demoted = self.raft().change_membership(Change::RemoveVoters([voter.id].into()), true).await;
         demoted.map(drop).map_err(unavailable)
     }
@@ -133,10 +134,10 @@ impl Cluster {
             .await
     }
 
-    /// Completes a change of voters that an earlier leader left half done.
+    /// Completes a change of voters that was left half done. One that is under way would fail if it were overtaken.
     pub(crate) async fn finish_membership_change(&self) -> Result<(), Status> {
         match self.roster().configs.as_slice() {
-            [_, goal] if self.is_leader() => {
+            [_, goal] if self.is_leader() && self.0.changing.try_write().is_ok() => {
                 self.change_members(Change::ReplaceAllVoters(goal.clone())).await
             }
             _ => Ok(()),
@@ -144,6 +145,7 @@ impl Cluster {
     }
 
     async fn change_members(&self, change: Change) -> Result<(), Status> {
+        let _under_way = self.0.changing.read().await;
         self.raft().change_membership(change, false).await.map(drop).map_err(unavailable)
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Result, anyhow, bail, ensure};
 use brine_proto::net::{describe, is_transient};
 use brine_proto::wire::{DrainRequest, Drained, Empty, MasterName, RemoveMasterRequest};
-use tonic::{Response, Status};
+use tonic::{Code, Response, Status};
 
 use super::health::{self, Verdict};
 use super::status;
@@ -81,7 +81,16 @@ pub async fn remove(session: &Session, name: String) -> Result<Exit> {
     let (operator, name) = (&session.operator, &name);
     let ask = async |check_only| {
         let request = &RemoveMasterRequest { name: name.clone(), check_only };
-        on_leader(operator, |mut leader| async move { leader.remove_master(request.clone()).await }).await
+        let remove = |mut leader: Client| async move {
+            match leader.remove_master(request.clone()).await {
+                // The check found it, so an attempt whose answer was lost has removed it.
+                Err(status) if status.code() == Code::NotFound && !check_only => {
+                    Ok(Response::new(MasterName::default()))
+                }
+                answer => answer,
+            }
+        };
+        on_leader(operator, remove).await
     };
     let leaver = ask(true).await?.name;
     let before = status::fetch(operator).await?;
