@@ -17,8 +17,6 @@ use crate::{Cluster, Lane};
 pub const QUEUE_MAX: usize = 8192;
 /// Commands are added to an entry until it is this large.
 const ENTRY_BYTES: usize = 512 << 10;
-/// Or has this many. A barrier waits for all entries in flight, so a crowd must queue before the log, not in it.
-const ENTRY_COMMANDS: usize = 256;
 const ENTRIES_IN_FLIGHT: usize = 3;
 const RETRY_PAUSE: Duration = Duration::from_millis(25);
 /// The longest that a command waits while the cluster seems well.
@@ -113,14 +111,12 @@ impl Cluster {
                 Some(()) = in_flight.next() => {}
                 Some(first) = arrival, if in_flight.len() < ENTRIES_IN_FLIGHT => {
                     let (mut bytes, mut pack) = (first.0.len(), vec![first]);
-                    let has_room = |bytes, commands| bytes < ENTRY_BYTES && commands < ENTRY_COMMANDS;
-                    while has_room(bytes, pack.len()) && let Ok(next) = queue.try_recv() {
+                    while bytes < ENTRY_BYTES && let Ok(next) = queue.try_recv() {
                         bytes += next.0.len();
                         pack.push(next);
                     }
-                    let is_full = !has_room(bytes, pack.len());
-                    next_round = self.0.write_pace.next_round(Instant::now()).filter(|_| !is_full);
                     in_flight.push(self.commit(pack));
+                    next_round = self.0.write_pace.next_round(Instant::now()).filter(|_| bytes < ENTRY_BYTES);
                 }
                 else => return,
             }
