@@ -5,7 +5,8 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use rocksdb::{
-    BlockBasedOptions, Cache, DB, DBCompressionType, DBRawIterator, DBRecoveryMode, Options, ReadOptions,
+    BlockBasedIndexType, BlockBasedOptions, Cache, DB, DBCompressionType, DBRawIterator, DBRecoveryMode,
+    Options, ReadOptions,
 };
 
 const CACHE_BYTES: usize = 32 << 20;
@@ -39,6 +40,9 @@ pub fn open_with(path: &Path, access: Access) -> io::Result<DB> {
     tables.set_block_cache(&CACHE);
     tables.set_cache_index_and_filter_blocks(true);
     tables.set_bloom_filter(10.0, false);
+    // In one piece, a large file's filter or index outgrows a shard of the cache, and every look-up reads it anew.
+    tables.set_index_type(BlockBasedIndexType::TwoLevelIndexSearch);
+    tables.set_partition_filters(true);
     tables.set_format_version(TABLE_FORMAT);
 
     let mut options = Options::default();
