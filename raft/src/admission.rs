@@ -33,7 +33,7 @@ impl Cluster {
                 roster.is_voter(me.id) == config.voter && roster.members.get(&me.id) == Some(&me);
             // Without a quorum, the roster may be from before this master was replaced.
             if is_in_place
-                && self.has_quorum()
+                && self.is_current()
                 && !self.machine().store.view().was_removed(me.id).unwrap_or(false)
             {
                 continue;

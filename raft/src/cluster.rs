@@ -46,6 +46,8 @@ pub struct Shared {
     pub started: Instant,
     /// When the last successful read barrier began.
     pub confirmed: watch::Sender<Option<Instant>>,
+    /// The same, or later if this master has been working off a backlog since.
+    pub in_step: Mutex<Option<Instant>>,
     pub barrier_wanted: Notify,
     pub read_pace: Pace,
     pub write_pace: Pace,
@@ -116,6 +118,7 @@ impl Cluster {
             proposals,
             started: Instant::now(),
             confirmed: watch::Sender::default(),
+            in_step: Mutex::default(),
             barrier_wanted: Notify::new(),
             read_pace: Pace::new(Instant::now()),
             write_pace: Pace::new(Instant::now()),

@@ -30,8 +30,13 @@ impl Cluster {
     /// An entry such that whoever has applied it has seen every acknowledged write.
     pub(crate) async fn read_index_as_leader(&self) -> Result<wire::LogId, Status> {
         let linearizer = self.raft().get_read_linearizer(ReadPolicy::ReadIndex).await.map_err(unavailable)?;
-        let state = linearizer.await_ready(self.raft()).await.map_err(unavailable)?;
-        Ok(log_id_out(*state.read_log_id().log_id()))
+        let (needed, mut applied) =
+            (log_id_out(*linearizer.read_log_id().log_id()), self.machine().applied.subscribe());
+        // A leader may have a backlog. If its state has stopped, it answers no write, and must not seem well.
+        if *applied.borrow_and_update() < needed.index {
+            _ = applied.changed().await;
+        }
+        Ok(needed)
     }
 
     pub(crate) fn has_caught_up(&self, id: u64) -> bool {

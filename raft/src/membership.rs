@@ -14,6 +14,12 @@ use crate::{Cluster, Roster};
 
 type Change = ChangeMembers<u64, Member>;
 
+#[derive(PartialEq)]
+enum FormerVoters {
+    Leave,
+    StayAsLearners,
+}
+
 impl Cluster {
     /// Takes a master one step towards the place that it asks for, at its present addresses.
     pub(crate) async fn admit_as_leader(&self, request: AdmitRequest) -> Result<(), Status> {
@@ -26,12 +32,12 @@ impl Cluster {
             Some(_) if votes || !request.ready || !self.has_caught_up(member.id) => return Ok(()),
             Some(_) => self.promotion(&roster, &member).await,
         };
-        self.change_members(change).await
+        self.change_members(change, FormerVoters::Leave).await
     }
 
     /// Makes a newcomer a learner. A refusal is final, and the newcomer stops with it.
     async fn admission(&self, roster: &Roster, newcomer: Member, spoken: u32) -> Result<Change, Status> {
-        self.read_index_as_leader().await?;
+        self.machine().reaches(self.read_index_as_leader().await?.index).await;
         let view = self.machine().store.view();
         if view.was_removed(newcomer.id)? {
             return Err(Status::failed_precondition(
@@ -89,9 +95,7 @@ impl Cluster {
             return Ok(());
         }
         tracing::info!("master {} gives up its vote", voter.name);
-        let _under_way = self.0.changing.read().await;
-        let demoted = self.raft().change_membership(Change::RemoveVoters([voter.id].into()), true).await;
-        demoted.map(drop).map_err(unavailable)
+        self.change_members(Change::RemoveVoters([voter.id].into()), FormerVoters::StayAsLearners).await
     }
 
     /// Refuses unless most of the other voters are among `fit`, in step and answering. Returns those that are.
@@ -130,22 +134,22 @@ impl Cluster {
     pub async fn remove(&self, leaver: &Member) -> Result<(), Status> {
         let leavers = [leaver.id].into();
         let votes = self.roster().is_voter(leaver.id);
-        self.change_members(if votes { Change::RemoveVoters(leavers) } else { Change::RemoveNodes(leavers) })
-            .await
+        let change = if votes { Change::RemoveVoters(leavers) } else { Change::RemoveNodes(leavers) };
+        self.change_members(change, FormerVoters::Leave).await
     }
 
     /// Completes a change of voters that was left half done. One that is under way would fail if it were overtaken.
     pub(crate) async fn finish_membership_change(&self) -> Result<(), Status> {
         match self.roster().configs.as_slice() {
             [_, goal] if self.is_leader() && self.0.changing.try_write().is_ok() => {
-                self.change_members(Change::ReplaceAllVoters(goal.clone())).await
+                self.change_members(Change::ReplaceAllVoters(goal.clone()), FormerVoters::Leave).await
             }
             _ => Ok(()),
         }
     }
 
-    async fn change_members(&self, change: Change) -> Result<(), Status> {
-        let _under_way = self.0.changing.read().await;
-        self.raft().change_membership(change, false).await.map(drop).map_err(unavailable)
+    async fn change_members(&self, change: Change, former: FormerVoters) -> Result<(), Status> {
+        let (_under_way, retain) = (self.0.changing.read().await, former == FormerVoters::StayAsLearners);
+        self.raft().change_membership(change, retain).await.map(drop).map_err(unavailable)
     }
 }

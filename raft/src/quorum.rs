@@ -28,6 +28,8 @@ const CHECK_TIMEOUT: u32 = 8;
 const QUORUM_LASTS: u32 = 12;
 const CALLERS_WAIT: u32 = 20;
 const CALLERS_WAIT_MIN: u32 = 4;
+/// A master whose state is older than this is not just busy, and its agents are better off elsewhere.
+const LAG_MAX: u32 = 60;
 
 pub type Queued = (Bytes, oneshot::Sender<Bytes>);
 
@@ -58,16 +60,20 @@ impl Cluster {
         self.while_quorate(async { confirmed.wait_for(|at| *at > Some(asked)).await.ok().map(drop) }).await
     }
 
+    /// Whether this master's state lately had every acknowledged write. A busy one has a quorum without that.
+    pub fn is_current(&self) -> bool {
+        self.0.confirmed.borrow().is_some_and(|at| at.elapsed() < self.heartbeats(QUORUM_LASTS))
+    }
+
     /// Whether this master was lately in step with a majority.
     pub fn has_quorum(&self) -> bool {
-        self.0.confirmed.borrow().is_some_and(|at| at.elapsed() < self.heartbeats(QUORUM_LASTS))
+        self.0.in_step.lock().is_some_and(|at| at.elapsed() < self.heartbeats(QUORUM_LASTS))
     }
 
     async fn while_quorate<T>(&self, work: impl Future<Output = Option<T>>) -> Result<T, NoQuorum> {
         let lost = async {
             sleep(self.heartbeats(CALLERS_WAIT_MIN)).await;
-            let limit =
-                || self.0.confirmed.borrow().unwrap_or(self.0.started) + self.heartbeats(CALLERS_WAIT);
+            let limit = || self.0.in_step.lock().unwrap_or(self.0.started) + self.heartbeats(CALLERS_WAIT);
             while Instant::now() < limit() {
                 sleep_until(limit()).await;
             }
@@ -82,7 +88,8 @@ impl Cluster {
     pub(crate) async fn confirm_forever(&self) {
         loop {
             let began = Instant::now();
-            if let Ok(Ok(())) = timeout(self.heartbeats(CHECK_TIMEOUT), self.catch_up()).await {
+            if self.catch_up().await {
+                self.note_in_step(began);
                 self.0.confirmed.send_replace(Some(began));
                 _ = timeout(self.heartbeats(CHECK_INTERVAL), self.0.barrier_wanted.notified()).await;
                 rest_until(self.0.read_pace.next_round(began)).await;
@@ -92,11 +99,43 @@ impl Cluster {
         }
     }
 
-    async fn catch_up(&self) -> Result<(), Status> {
+    async fn catch_up(&self) -> bool {
+        let Some(needed) = self.read_index().await else { return false };
+        tokio::select! {
+            biased;
+            () = self.machine().reaches(needed) => true,
+            () = self.bear_with_lag(needed) => false,
+        }
+    }
+
+    /// Keeps the quorum while the state advances and the leader answers. If a busy master lost it, its agents would
+    /// move, and their handshakes would overload the others too.
+    async fn bear_with_lag(&self, needed: u64) {
+        let mut applied = self.machine().applied.subscribe();
+        loop {
+            sleep(self.heartbeats(CHECK_INTERVAL)).await;
+            let asked = Instant::now();
+            let advance = timeout(self.heartbeats(CHECK_TIMEOUT), applied.changed());
+            let (advanced, latest) = tokio::join!(advance, self.read_index());
+            // A lower index is a new leader's, whose log may never reach the old one.
+            if advanced.is_err() || latest < Some(needed) {
+                return;
+            }
+            if self.0.confirmed.borrow().is_some_and(|at| at.elapsed() < self.heartbeats(LAG_MAX)) {
+                self.note_in_step(asked);
+            }
+        }
+    }
+
+    fn note_in_step(&self, at: Instant) {
+        let mut in_step = self.0.in_step.lock();
+        *in_step = in_step.max(Some(at));
+    }
+
+    async fn read_index(&self) -> Option<u64> {
         let remote = |mut leader: Client| async move { Ok(leader.read_index(Empty {}).await?.into_inner()) };
-        let needed = self.on_leader(Lane::Control, self.read_index_as_leader(), remote).await?.index;
-        _ = self.machine().applied.subscribe().wait_for(|applied| *applied >= needed).await;
-        Ok(())
+        let asked = self.on_leader(Lane::Control, self.read_index_as_leader(), remote);
+        Some(timeout(self.heartbeats(CHECK_TIMEOUT), asked).await.ok()?.ok()?.index)
     }
 
     /// Packs whatever queues up while earlier entries are on their way.
@@ -197,3 +236,6 @@ async fn rest_until(moment: Option<Instant>) {
         sleep_until(moment).await;
     }
 }
+
+#[cfg(test)]
+mod tests;

@@ -22,8 +22,8 @@ use tokio::task::spawn_blocking;
 
 use crate::types::{LogId, Types, log_id_out, membership_out, position_in};
 
-/// About the most that is applied in one write.
-const APPLY_BYTES: usize = 4 << 20;
+/// About the most that is applied in one write. With much more, a busy master's state would seem to stand still.
+const APPLY_BYTES: usize = 256 << 10;
 const CHECKPOINTS_KEPT: usize = 8;
 
 pub enum SnapshotData {
@@ -45,6 +45,10 @@ impl Machine {
     pub fn new(store: Arc<Store>) -> io::Result<Self> {
         let applied = watch::Sender::new(index_of(&store.view().position()?));
         Ok(Self { store, applied, checkpoints: watch::Sender::default(), has_snapshot: Arc::default() })
+    }
+
+    pub async fn reaches(&self, index: u64) {
+        _ = self.applied.subscribe().wait_for(|applied| *applied >= index).await;
     }
 
     /// Writes what arrives to a database beside the one in use.
