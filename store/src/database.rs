@@ -78,3 +78,27 @@ pub fn prefixed<'a>(db: &'a DB, prefix: &[u8]) -> DBRawIterator<'a> {
     options.set_iterate_range(rocksdb::PrefixRange(prefix));
     db.raw_iterator_opt(options)
 }
+
+#[cfg(test)]
+mod tests {
+    use rocksdb::perf::{PerfContext, PerfMetric, PerfStatsLevel, set_perf_stats};
+
+    use super::*;
+
+    #[test]
+    fn a_look_up_in_a_large_file_reads_only_a_piece_of_its_filter() {
+        // Their filter is larger than a shard of the cache.
+        const KEYS: u32 = 600_000;
+        let folder = tempfile::tempdir().unwrap();
+        let (db, mut batch) = (open(folder.path()).unwrap(), rocksdb::WriteBatch::default());
+        (0..KEYS).for_each(|key| batch.put(key.to_be_bytes(), []));
+        db.write(batch).unwrap();
+        db.flush().unwrap();
+
+        set_perf_stats(PerfStatsLevel::EnableCount);
+        let counters = PerfContext::default();
+        assert!(db.get((KEYS / 2).to_be_bytes()).unwrap().is_some());
+        let read = counters.metric(PerfMetric::BlockReadByte);
+        assert!((1..64 << 10).contains(&read), "it read {read} bytes");
+    }
+}
