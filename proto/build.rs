@@ -7,6 +7,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         ["agent.proto", "masters.proto", "operator.proto", "raft.proto", "repair.proto", "state.proto"];
     tonic_prost_build::configure()
         .build_transport(false)
+        .codec_path("crate::net::Codec")
         .bytes(".")
         .btree_map(".")
         .skip_debug([".brine.v1.Greeting"])

@@ -14,12 +14,13 @@ use brine_proto::wire::{
     Sighting, TargetStatus, ToAgent, Verdict, random_id,
 };
 use brine_store::Read;
-use futures_util::StreamExt;
 use futures_util::future::BoxFuture;
 use futures_util::stream::FuturesUnordered;
+use futures_util::{StreamExt, TryStreamExt};
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 use tokio_stream::wrappers::ReceiverStream;
+use tonic::codegen::BoxStream;
 use tonic::{Code, Status, Streaming};
 
 use super::Agent;
@@ -35,13 +36,10 @@ const SEND_TIMEOUT: Duration = Duration::from_secs(30);
 /// Past this, the agent's further messages stay unread.
 const COMMITS_IN_FLIGHT_MAX: usize = 64;
 
-type Sender = mpsc::Sender<Result<ToAgent, Status>>;
+/// Boxed, since a channel keeps room for dozens of messages whatever its limit.
+type Sender = mpsc::Sender<Result<Box<Outgoing>, Status>>;
 
-pub fn start(
-    node: Arc<Node>,
-    agent: Agent,
-    incoming: Streaming<FromAgent>,
-) -> ReceiverStream<Result<ToAgent, Status>> {
+pub fn start(node: Arc<Node>, agent: Agent, incoming: Streaming<FromAgent>) -> BoxStream<ToAgent> {
     let (sender, outgoing) = mpsc::channel(4);
     tokio::spawn(async move {
         let id = agent.id.clone();
@@ -50,7 +48,7 @@ pub fn start(
             _ = sender.send_timeout(Err(status), SEND_TIMEOUT).await;
         }
     });
-    ReceiverStream::new(outgoing)
+    Box::pin(ReceiverStream::new(outgoing).map_ok(|message| ToAgent { message: Some(*message) }))
 }
 
 async fn converse(
@@ -144,7 +142,7 @@ struct Session {
 
 impl Session {
     async fn send(&mut self, message: Outgoing) -> Result<(), Status> {
-        let sent = self.sender.send_timeout(Ok(ToAgent { message: Some(message) }), SEND_TIMEOUT).await;
+        let sent = self.sender.send_timeout(Ok(Box::new(message)), SEND_TIMEOUT).await;
         sent.map_err(|_| Status::unavailable("the agent has stopped reading"))
     }
 

@@ -2,6 +2,7 @@
 
 mod accept;
 mod address;
+mod codec;
 mod dial;
 mod identity;
 mod keys;
@@ -12,6 +13,7 @@ mod token;
 
 pub use accept::{Caller, Connection, Plain, Strangers, accept, accept_mixed, accept_plain, bind};
 pub use address::Address;
+pub(crate) use codec::Codec;
 pub use dial::{
     HEAD_START, Keepalive, channel_over, describe, dial, first_to_succeed, is_transient, master_channel,
 };
