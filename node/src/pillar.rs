@@ -42,13 +42,14 @@ pub async fn current(node: &Arc<Node>, id: &str, grains: Map) -> Result<Map, Sta
 }
 
 pub async fn compile(node: &Arc<Node>, id: &str, query: PillarQuery, pins: &Pins) -> Result<Map, Status> {
-    in_pool(node, id, query, pins, brine_sls::pillar::for_agent).await
+    in_pool(node, id, || Ok(query), pins, brine_sls::pillar::for_agent).await
 }
 
+/// The query is made when its turn comes: a whole fleet may wait in line, and decoded grains are large.
 pub async fn in_pool(
     node: &Arc<Node>,
     id: &str,
-    query: PillarQuery,
+    query: impl FnOnce() -> Result<PillarQuery, Status> + Send + 'static,
     pins: &Pins,
     work: PillarWork,
 ) -> Result<Map, Status> {
@@ -67,12 +68,13 @@ pub async fn in_pool(
         std::thread::Builder::new().name("pillar".into()).stack_size(STACK_BYTES).spawn(move || {
             // On Linux this applies to the calling thread alone.
             _ = rustix::process::setpriority_process(None, niceness);
-            _ = done.send(brine_modules::compile_pillar(&settings, &agent, &query, sources, work));
+            let compile = |query| brine_modules::compile_pillar(&settings, &agent, &query, sources, work);
+            _ = done.send(query().map(compile));
             drop(turn);
         })?;
         pillar.await.map_err(|_| {
             Status::internal(format!("compiling the pillar of {id} failed; see the master's log"))
-        })
+        })?
     };
     tokio::time::timeout(TIMEOUT, compiled).await.map_err(|_| {
         Status::deadline_exceeded(format!(

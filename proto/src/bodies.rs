@@ -24,6 +24,8 @@ use crate::{Hash, disk};
 /// The most bodies that one request may name.
 pub const BODIES_PER_REQUEST: usize = 4096;
 const CHUNK_BYTES: usize = 256 << 10;
+/// A body is synced in pieces, since the Raft log's syncs wait behind each.
+const SYNC_BYTES: u64 = 8 << 20;
 /// How long a transfer may make no progress.
 const STALL_TIMEOUT: Duration = Duration::from_secs(60);
 /// A body of this size is sent unchecked for a while after it has proved sound. Its receivers check it anyway.
@@ -111,19 +113,23 @@ impl Bodies {
     }
 
     /// Stores a body, if it has the hash that it should. [`Bodies::sync`] makes its name durable.
-    pub fn insert(&self, expected: Hash, body: impl Read) -> io::Result<()> {
-        let mut writer = HashingWriter::new(tempfile::NamedTempFile::new_in(&self.folder)?);
-        let size = io::copy(&mut io::BufReader::with_capacity(CHUNK_BYTES, body), &mut writer)?;
-        let (hash, mut file) = writer.finish();
-        if hash != expected {
+    pub fn insert(&self, expected: Hash, mut body: impl Read) -> io::Result<()> {
+        let file = tempfile::NamedTempFile::new_in(&self.folder)?;
+        let mut writer = HashingWriter::new(file.as_file());
+        let (mut size, mut copied) = (0, SYNC_BYTES);
+        while copied == SYNC_BYTES {
+            let mut piece = io::BufReader::with_capacity(CHUNK_BYTES, body.by_ref().take(SYNC_BYTES));
+            copied = io::copy(&mut piece, &mut writer)?;
+            size += copied;
+            if self.is_durable {
+                file.as_file().sync_data()?;
+            }
+        }
+        if writer.finish().0 != expected {
             return Err(io::Error::new(io::ErrorKind::InvalidData, "its content does not match its hash"));
         }
-        file.flush()?;
-        if self.is_durable {
-            file.as_file().sync_data()?;
-        }
-        file.persist(self.path(hash))?;
-        self.note_sound(hash, size);
+        file.persist(self.path(expected))?;
+        self.note_sound(expected, size);
         Ok(())
     }
 

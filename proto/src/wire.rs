@@ -15,6 +15,8 @@ pub const PROTOCOL: u32 = crate::level::FIRST;
 
 /// The metadata in which an agent names itself.
 pub const AGENT_HEADER: &str = "brine-agent-bin";
+/// The metadata with which it says that nobody waits for the content that it asks for.
+pub const UNHURRIED_HEADER: &str = "brine-unhurried";
 /// The metadata in which an operator's program names its user.
 pub const USER_HEADER: &str = "brine-user-bin";
 /// The metadata in which it gives the token of a login.

@@ -78,7 +78,7 @@ impl Duties {
             socket::listen(&link.options.data_dir, asker);
         }
         let (mut fetch, mut is_stale): (Option<BoxFuture<_>>, _) = (None, true);
-        let mut held_until = Instant::now();
+        let (mut held_until, mut asked) = (Instant::now(), None::<socket::Asked>);
         loop {
             let master = session.borrow_and_update().clone();
             if is_stale && fetch.is_none() && (master.is_some() || link.is_masterless()) {
@@ -86,6 +86,9 @@ impl Duties {
                 (is_stale, held_until) = (false, Instant::now() + PILLAR_PATIENCE);
             }
             let holds_requests = fetch.is_some() && Instant::now() < held_until;
+            if let Some((duty, request, reply)) = asked.take_if(|_| !holds_requests) {
+                _ = reply.send(self.answer(duty, &request));
+            }
             tokio::select! {
                 biased;
                 Ok(()) = self.runner.changed() => (fetch, is_stale) = (None, true),
@@ -100,8 +103,11 @@ impl Duties {
                 () = self.jobs.tend() => {}
                 () = self.scheduler.wait() => self.start_what_is_due(),
                 () = sleep_until(held_until), if holds_requests => {}
-                Some((duty, request, reply)) = requests.recv(), if !holds_requests => {
-                    _ = reply.send(self.answer(duty, &request));
+                Some(request) = requests.recv(), if asked.is_none() => {
+                    asked = Some(request);
+                    if holds_requests {
+                        pillar::hurry(&link);
+                    }
                 }
             }
         }

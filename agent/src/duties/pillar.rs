@@ -7,10 +7,10 @@ use anyhow::{Result, anyhow};
 use brine_modules::{LocalUpstream, PillarQuery, Upstream};
 use brine_proto::Map;
 use brine_proto::net::describe;
-use brine_proto::wire::{Empty, PillarRequest};
+use brine_proto::wire::{Empty, PillarRequest, UNHURRIED_HEADER};
 use tokio::time::timeout;
 
-use crate::link::Master;
+use crate::link::{Link, Master};
 use crate::runner::Runner;
 
 const KEYS: [&str; 5] = ["schedule", "beacons", "whens", "mine_functions", "_errors"];
@@ -33,6 +33,14 @@ pub async fn fetch(runner: Runner, master: Option<Master>) -> Option<Map> {
     }
 }
 
+/// Tells the master that a fetch under way is awaited after all.
+pub fn hurry(link: &Link) {
+    if let Some(master) = &*link.session.borrow() {
+        let mut agents = link.agents(master);
+        tokio::spawn(async move { agents.content(Empty {}).await });
+    }
+}
+
 /// The reply is small, so it comes over the session's connection, and a fleet that starts makes no second ones.
 async fn from_master(runner: &Runner, master: Master) -> Result<Map> {
     let PillarQuery { saltenv, pillarenv, .. } = PillarQuery::new(&runner.link.settings, &Map::new());
@@ -40,8 +48,10 @@ async fn from_master(runner: &Runner, master: Master) -> Result<Map> {
     let request = PillarRequest { grains, saltenv, pillarenv, only, ..PillarRequest::default() };
     let mut agents = runner.link.agents(&master);
     // This has the master commit its folders first.
+    let mut unhurried = tonic::Request::new(Empty {});
+    unhurried.metadata_mut().insert(UNHURRIED_HEADER, 1.into());
     let reply = async {
-        agents.content(Empty {}).await?;
+        agents.content(unhurried).await?;
         agents.pillar(request).await
     }
     .await;

@@ -10,12 +10,13 @@ use brine_proto::wire::outcome::Result as Answer;
 use brine_proto::wire::{
     BodiesRequest, BodyChunk, Command, Data, Empty, FromAgent, Job, JobRef, MineRequest, MineUpdate,
     PeerRequest, PeerRunRequest, PillarRequest, Pins, RecordRequest, Report, ReturnPart, TREES, Targeting,
-    ToAgent, Tree, random_id,
+    ToAgent, Tree, UNHURRIED_HEADER, random_id,
 };
 use brine_proto::wire::{NewEvent, SendEventsRequest};
 use brine_proto::{Args, Event, Hash, Jid, Map, Value};
 use brine_store::Read;
 use tokio_stream::wrappers::ReceiverStream;
+use tonic::codegen::BoxStream;
 use tonic::{Request, Response, Status, Streaming};
 
 use super::{Agent, session};
@@ -50,7 +51,7 @@ impl Service {
 
 #[tonic::async_trait]
 impl Agents for Service {
-    type SessionStream = ReceiverStream<Result<ToAgent, Status>>;
+    type SessionStream = BoxStream<ToAgent>;
     type BodiesStream = ReceiverStream<Result<BodyChunk, Status>>;
 
     async fn session(&self, request: Request<Streaming<FromAgent>>) -> Reply<Self::SessionStream> {
@@ -61,7 +62,10 @@ impl Agents for Service {
         Agent::confirmed(&self.0, &request).await?;
         // An agent cannot choose its master, so folders that have diverged here are not its concern.
         for tree in TREES {
-            content::sync_for_agent(&self.0, tree).await?;
+            match request.metadata().contains_key(UNHURRIED_HEADER) {
+                true => content::sync_unhurried(&self.0, tree).await?,
+                false => content::sync_for_agent(&self.0, tree).await?,
+            };
         }
         Ok(Response::new(content::current_pins(&self.0)?))
     }
@@ -91,15 +95,12 @@ impl Agents for Service {
             None => None,
         };
         let pins = pins.map_or_else(|| content::current_pins(node), Ok)?;
-        let (grains, overrides) = (decode_map(&grains, "grains")?, decode_map(&overrides, "pillar")?);
-        let query = PillarQuery {
-            grains,
-            saltenv,
-            pillarenv,
-            overrides,
-            external: decode_map(&external, "sources")?,
+        let query = move || {
+            let (grains, overrides) = (decode_map(&grains, "grains")?, decode_map(&overrides, "pillar")?);
+            let external = decode_map(&external, "sources")?;
+            Ok(PillarQuery { grains, saltenv, pillarenv, overrides, external })
         };
-        let mut pillar = pillar::compile(node, id, query, &pins).await?;
+        let mut pillar = pillar::in_pool(node, id, query, &pins, brine_sls::pillar::for_agent).await?;
         let is_wanted = |key: &str| key == "_errors" || only.iter().any(|wanted| wanted == key);
         pillar.retain(|key, _| only.is_empty() || key.as_str().is_some_and(is_wanted));
         data(&pillar)

@@ -71,8 +71,8 @@ impl Folders {
         let patience = self.scan_deadline.saturating_duration_since(Instant::now());
         let mut scanner = timeout(patience, turn).await.map_err(|_| too_slow())?;
         self.scan_deadline = Instant::now() + SCAN_TIMEOUT;
-        let settings = node.settings.clone();
-        let scan = blocking(move || scanner.scan(&scan::roots(&settings, tree)?).map(Arc::new));
+        let (settings, pace) = (node.settings.clone(), node.content.shelf(tree).pace.clone());
+        let scan = blocking(move || scanner.scan(&scan::roots(&settings, tree)?, &pace).map(Arc::new));
         timeout(SCAN_TIMEOUT, scan).await.map_err(|_| too_slow())?
     }
 
@@ -188,6 +188,7 @@ async fn look_until_steady(
     if folders.synced_as_of > Some(asked) {
         return Ok(shelf.status());
     }
+    shelf.pace.begin_look();
     let (began, mut tries) = (Instant::now(), 1);
     let (state, detail) = loop {
         match folders.look(node, tree, must_settle).await {
@@ -208,12 +209,20 @@ async fn look_until_steady(
 
 /// Commits the folders as they are now, if that is a fast-forward. The caller has passed a barrier.
 pub async fn sync(node: &Arc<Node>, tree: Tree) -> Result<FolderStatus, Status> {
-    node.content.shelf(tree).git.await_first_fetch().await;
+    let shelf = node.content.shelf(tree);
+    let _waiting = shelf.pace.hurry();
+    shelf.git.await_first_fetch().await;
     look_until_steady(node, tree, Instant::now(), false).await
 }
 
 /// The same, in a line of its own, so that an operator's command waits behind one agent and not the fleet.
 pub async fn sync_for_agent(node: &Arc<Node>, tree: Tree) -> Result<FolderStatus, Status> {
+    let _waiting = node.content.shelf(tree).pace.hurry();
+    sync_unhurried(node, tree).await
+}
+
+/// The same, for an agent that can wait some seconds for a large file.
+pub async fn sync_unhurried(node: &Arc<Node>, tree: Tree) -> Result<FolderStatus, Status> {
     let shelf = node.content.shelf(tree);
     shelf.git.await_first_fetch().await;
     let asked = Instant::now();
@@ -223,6 +232,7 @@ pub async fn sync_for_agent(node: &Arc<Node>, tree: Tree) -> Result<FolderStatus
 
 /// Brings the folders' status up to date. An edit is committed only if it has settled.
 pub async fn glance(node: &Arc<Node>, tree: Tree) -> Result<FolderStatus, Status> {
+    let _waiting = node.content.shelf(tree).pace.hurry();
     look_until_steady(node, tree, Instant::now(), true).await
 }
 
@@ -285,7 +295,8 @@ pub async fn publish(
         let (revision, notes) = (node.view().current_revision(tree)?, vec![revisions::INHERITED.to_owned()]);
         return Ok(ContentChange { tree: tree.into(), revision, changed: vec![], notes });
     }
-    let mut folders = node.content.shelf(tree).folders.lock().await;
+    let shelf = node.content.shelf(tree);
+    let (_waiting, mut folders) = (shelf.pace.hurry(), shelf.folders.lock().await);
     let (setting, current) = (setting(tree), node.view().current_revision(tree)?);
     let scan = folders.scan(node, tree).await;
     let scan =
@@ -324,14 +335,15 @@ pub async fn watch_folders(node: Arc<Node>, tree: Tree) -> anyhow::Result<()> {
     loop {
         let began = Instant::now();
         if node.cluster.has_quorum() {
-            let now = glance(&node, tree).await.err().map(|status| status.message().to_owned());
+            let looked = look_until_steady(&node, tree, began, true).await;
+            let now = looked.err().map(|status| status.message().to_owned());
             if let Some(now) = now.as_ref().filter(|now| **now != trouble) {
                 tracing::warn!("cannot commit `{}`: {now}", setting(tree));
             }
             trouble = now.unwrap_or_default();
         }
-        let interval =
-            (began.elapsed() * POLL_INTERVAL_PER_SCAN_TIME).clamp(POLL_INTERVAL_MIN, POLL_INTERVAL_MAX);
+        let worked = began.elapsed().saturating_sub(node.content.shelf(tree).pace.rested());
+        let interval = (worked * POLL_INTERVAL_PER_SCAN_TIME).clamp(POLL_INTERVAL_MIN, POLL_INTERVAL_MAX);
         // A new revision is looked at straight away, to catch a folder in step with it before the next edit.
         _ = timeout(interval, revisions.changed()).await;
     }

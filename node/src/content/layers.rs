@@ -41,7 +41,7 @@ pub async fn manifest(node: &Node, tree: Tree, layer: &[u8]) -> Result<Manifest,
 /// Puts a manifest whose bodies are all here on the shelf.
 pub async fn shelve(node: &Arc<Node>, tree: Tree, manifest: &Manifest) -> Result<Hash, Status> {
     let (bytes, stocker) = (manifest.encode(), node.clone());
-    let (hash, _stocking) = (Hash::of(&bytes), node.content.shelf(tree).stocking.lock().await);
+    let (hash, _stocking) = (Hash::of(&bytes), node.content.shelf(tree).stocking().await);
     blocking(move || {
         let shelf = stocker.content.shelf(tree);
         shelf.bodies.insert(hash, bytes.as_slice())?;

@@ -115,7 +115,7 @@ pub async fn scrub(node: &Arc<Node>, tree: Tree, report: &mut Inspection) -> Res
 /// Fetches again what is missing, and says which revisions are still not whole.
 pub(super) async fn mend(node: &Arc<Node>, tree: Tree) -> Result<Vec<String>, Status> {
     let (shelf, mut troubles) = (node.content.shelf(tree), Vec::new());
-    let (stocking, stock) = (shelf.stocking.lock().await, shelf.stock());
+    let (stocking, stock) = (shelf.stocking().await, shelf.stock());
     blocking(move || stock.unmark_flawed()).await?;
     drop(stocking);
     for revision in node.view().revisions(tree)?.iter().rev() {
@@ -135,6 +135,7 @@ pub(super) async fn mend(node: &Arc<Node>, tree: Tree) -> Result<Vec<String>, St
 /// For a master that is alone, or the last to have had a body.
 async fn take_from_folders(node: &Node, tree: Tree, manifest: Hash) -> io::Result<()> {
     let shelf = node.content.shelf(tree);
+    let _waiting = shelf.pace.hurry();
     let (scan, bodies) = (shelf.folders.lock().await.scan(node, tree).await?, shelf.bodies.clone());
     blocking(move || {
         if scan.hash == manifest {

@@ -4,6 +4,7 @@ mod folders;
 pub mod git;
 pub mod layers;
 mod mending;
+mod pace;
 mod pull;
 mod replication;
 mod revisions;
@@ -23,7 +24,9 @@ use brine_store::Read;
 use parking_lot::Mutex;
 use tonic::Status;
 
-pub use folders::{glance, prepare, publish, sync, sync_everywhere, sync_for_agent, watch_folders};
+pub use folders::{
+    glance, prepare, publish, sync, sync_everywhere, sync_for_agent, sync_unhurried, watch_folders,
+};
 pub use mending::{Stock, distinct, scrub};
 pub use pull::pull;
 pub use replication::{hold, holds_everything, keep_bodies, open, pins_in_use};
@@ -49,6 +52,7 @@ pub struct Shelf {
     opened: Mutex<Option<(Hash, Arc<dyn Files>)>>,
     folders: tokio::sync::Mutex<folders::Folders>,
     agents_turn: tokio::sync::Mutex<()>,
+    pace: pace::Pace,
     status: Mutex<FolderStatus>,
     home: PathBuf,
     pub git: git::Git,
@@ -83,6 +87,7 @@ impl Shelf {
             opened: Mutex::default(),
             folders: folders::Folders::load(home.join("base"))?.into(),
             agents_turn: Default::default(),
+            pace: pace::Pace::default(),
             status: Mutex::new(FolderStatus { tree: tree.into(), ..FolderStatus::default() }),
             home,
             git,
@@ -93,6 +98,11 @@ impl Shelf {
 
     pub fn status(&self) -> FolderStatus {
         self.status.lock().clone()
+    }
+
+    async fn stocking(&self) -> tokio::sync::MutexGuard<'_, ()> {
+        let _waiting = self.pace.hurry();
+        self.stocking.lock().await
     }
 
     fn stock(&self) -> Stock {

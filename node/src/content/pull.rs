@@ -29,7 +29,7 @@ pub async fn pull(node: &Arc<Node>, tree: Tree) -> Result<ContentChange, Status>
     let shelf = node.content.shelf(tree);
     // Nothing damaged may reach the folders, from which it would be committed.
     super::scrub(node, tree, &mut Default::default()).await?;
-    let mut folders = shelf.folders.lock().await;
+    let (_waiting, mut folders) = (shelf.pace.hurry(), shelf.folders.lock().await);
     replication::hold_revision(node, revision).await?;
     let failed =
         |error| Status::failed_precondition(format!("cannot pull into `{}`: {error}", setting(tree)));

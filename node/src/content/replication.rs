@@ -2,7 +2,7 @@
 //! the rest afterwards.
 
 use std::collections::{BTreeSet, HashSet};
-use std::fs::{self, File};
+use std::fs;
 use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -36,7 +36,7 @@ const COLLECT_GRACE: Duration = Duration::from_secs(3600);
 
 /// Copies a scan's files onto the shelf.
 pub async fn stock(node: &Arc<Node>, tree: Tree, scan: Arc<Scan>) -> Result<(), Status> {
-    let (_stocking, stocker) = (node.content.shelf(tree).stocking.lock().await, node.clone());
+    let (_stocking, stocker) = (node.content.shelf(tree).stocking().await, node.clone());
     let copy = move || {
         let shelf = stocker.content.shelf(tree);
         for ((env, path), place) in &scan.places {
@@ -46,7 +46,7 @@ pub async fn stock(node: &Arc<Node>, tree: Tree, scan: Arc<Scan>) -> Result<(), 
                 .and_then(|item| item.body)
                 .filter(|hash| !shelf.bodies.has(*hash))
             {
-                let copied = File::open(place).and_then(|file| shelf.bodies.insert(hash, file));
+                let copied = shelf.pace.open(place).and_then(|file| shelf.bodies.insert(hash, file));
                 copied
                     .map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", place.display())))?;
             }
@@ -95,7 +95,7 @@ pub async fn hold(node: &Arc<Node>, tree: Tree, hash: Hash, source: Option<u64>)
     if source.is_none() && shelf.complete.has(hash) {
         return Ok(());
     }
-    let _stocking = shelf.stocking.lock().await;
+    let _stocking = shelf.stocking().await;
     if shelf.complete.touch(hash) {
         return Ok(());
     }
@@ -228,14 +228,14 @@ pub fn holds_everything(node: &Node) -> bool {
             .revisions(tree)
             .is_ok_and(|kept| kept.iter().flat_map(|revision| revision.manifests()).all(|pin| is_here(pin)))
     };
-    node.cluster.has_quorum() && TREES.into_iter().all(holds_tree)
+    node.cluster.is_current() && TREES.into_iter().all(holds_tree)
 }
 
 /// Fetches every kept revision, and deletes the bodies that nothing needs any more.
 pub async fn keep_bodies(node: Arc<Node>, tree: Tree) -> anyhow::Result<()> {
     let (mut revisions, mut collected) = (node.hub.revisions.subscribe(), Instant::now());
     loop {
-        let mut has_all = node.cluster.has_quorum();
+        let mut has_all = node.cluster.is_current();
         if node.content.shelf(tree).bodies.take_loss() {
             let troubles = mending::mend(&node, tree).await.unwrap_or_else(|status| vec![describe(&status)]);
             troubles.iter().for_each(|trouble| tracing::error!("cannot mend the {tree} tree: {trouble}"));
@@ -247,7 +247,7 @@ pub async fn keep_bodies(node: Arc<Node>, tree: Tree) -> anyhow::Result<()> {
             }
         }
         if has_all && collected.elapsed() > COLLECT_INTERVAL {
-            let (_stocking, collector) = (node.content.shelf(tree).stocking.lock().await, node.clone());
+            let (_stocking, collector) = (node.content.shelf(tree).stocking().await, node.clone());
             if let Err(error) = blocking(move || collect(&collector, tree)).await {
                 tracing::warn!("cannot delete unused bodies of the {tree} tree: {error}");
             }

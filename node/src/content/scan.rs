@@ -1,7 +1,7 @@
 //! Reading this master's folders into a manifest, hashing only what changed.
 
 use std::collections::{BTreeMap, HashMap};
-use std::fs::{self, File, Metadata};
+use std::fs::{self, Metadata};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -11,6 +11,8 @@ use brine_proto::manifest::{Item, Manifest};
 use brine_proto::wire::Tree;
 use brine_proto::{Hash, Settings};
 use brine_sls::roots::{self, LocalRoots};
+
+use super::pace::Pace;
 
 /// A file changed again within one tick of its file system's clock keeps its stamp, so a hash is trusted only
 /// once the file is older than that: for clocks with and without fractions of a second.
@@ -49,7 +51,7 @@ pub fn roots(settings: &Settings, tree: Tree) -> io::Result<LocalRoots> {
 }
 
 impl Scanner {
-    pub fn scan(&mut self, roots: &LocalRoots) -> io::Result<Scan> {
+    pub fn scan(&mut self, roots: &LocalRoots, pace: &Pace) -> io::Result<Scan> {
         let (mut manifest, mut places, mut populated) = (Manifest::default(), BTreeMap::new(), Vec::new());
         let mut hashes = HashMap::new();
         for env in roots.distinct_envs() {
@@ -57,7 +59,7 @@ impl Scanner {
             for (entry, place, metadata) in roots.walk(&env)? {
                 let mut item = Item { body: None, size: entry.size, mode: entry.mode, link: entry.link };
                 if !entry.is_dir {
-                    match self.hash(&place, &metadata, &mut hashes) {
+                    match self.hash(&place, &metadata, pace, &mut hashes) {
                         Ok((hash, size)) => (item.body, item.size) = (Some(hash), size),
                         // An editor's temporary file, for one.
                         Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
@@ -81,6 +83,7 @@ impl Scanner {
         &self,
         place: &Path,
         metadata: &Metadata,
+        pace: &Pace,
         trusted: &mut HashMap<Stamp, Hash>,
     ) -> io::Result<(Hash, u64)> {
         let stamp = Stamp {
@@ -95,7 +98,7 @@ impl Scanner {
         let is_settled = changed + tick < SystemTime::now();
         let (hash, size) = match self.hashes.get(&stamp) {
             Some(hash) => (*hash, stamp.size),
-            None => Hash::of_reader(File::open(place)?)?,
+            None => Hash::of_reader(pace.open(place)?)?,
         };
         if is_settled {
             trusted.insert(stamp, hash);

@@ -87,7 +87,7 @@ impl Watcher {
     /// returns true.
     async fn review(&self) -> Result<bool, Status> {
         let (node, jid) = (&self.node, self.request.jid);
-        if !node.cluster.has_quorum() {
+        if !node.cluster.is_current() {
             node.barrier().await?;
         }
         let Some(overdue) = self.began.elapsed().checked_sub(Duration::from_millis(self.request.timeout_ms))

@@ -251,6 +251,8 @@ impl<const ONLY_TOP: bool> Runner for ShowPillar<ONLY_TOP> {
         grains.extend(given);
         let query = PillarQuery { grains, saltenv, pillarenv, ..PillarQuery::default() };
         let work = if ONLY_TOP { brine_sls::pillar::merged_top } else { brine_sls::pillar::for_agent };
-        pillar::in_pool(node, &minion, query, &content::current_pins(node)?, work).await.map(Return::ok)
+        pillar::in_pool(node, &minion, || Ok(query), &content::current_pins(node)?, work)
+            .await
+            .map(Return::ok)
     }
 }
